@@ -22,6 +22,8 @@ ARFLAGS = cr
 
 include proto/Makefile.inc
 include engine/base/Makefile.inc
+include engine/tensor/Makefile.inc
+include engine/report/Makefile.inc
 include engine/kernels/Makefile.inc
 include engine/formats/Makefile.inc
 include engine/model/Makefile.inc
@@ -31,6 +33,7 @@ include engine/cuda/Makefile.inc
 include engine/infer/Makefile.inc
 include engine/expr/Makefile.inc
 include engine/exec/Makefile.inc
+include engine/debugger/Makefile.inc
 include engine/analysis/Makefile.inc
 include views/Makefile.inc
 include src/Makefile.inc

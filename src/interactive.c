@@ -9,8 +9,8 @@
 #include "src/commands/command.h"
 #include "src/completion.h"
 #include "src/output.h"
-#include "views/line_editor.h"
 #include "views/screen.h"
+#include "views/terminal/line_editor.h"
 
 /* Our folder under one of the XDG base directories, or NULL. */
 static const char *own_folder(struct arena *arena, const char *variable, const char *usual)

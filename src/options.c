@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "config.h"
-#include "src/commands/open.h"
+#include "src/commands/look/open.h"
 
 enum { MOST_THREADS = 1024 };
 

@@ -2,7 +2,7 @@
 #ifndef SRC_OPTIONS_H
 #define SRC_OPTIONS_H
 
-#include "engine/exec/debugger.h"
+#include "engine/debugger/debugger.h"
 #include "src/commands/policy.h"
 
 /* Something to do at the start, in the order given. */

@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "engine/base/style.h"
+#include "engine/report/style.h"
 
 static bool takes_colour(FILE *stream)
 {

@@ -2,9 +2,9 @@
 #ifndef VIEWS_HOST_H
 #define VIEWS_HOST_H
 
-#include "engine/base/reply.h"
-#include "engine/exec/debugger.h"
-#include "views/drawing.h"
+#include "engine/debugger/debugger.h"
+#include "engine/report/reply.h"
+#include "views/draw/drawing.h"
 
 #define PROMPT "(onnxview) "
 

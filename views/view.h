@@ -2,10 +2,10 @@
 #ifndef VIEWS_VIEW_H
 #define VIEWS_VIEW_H
 
-#include "views/line_editor.h"
-#include "views/outline.h"
-#include "views/sheet.h"
-#include "views/terminal.h"
+#include "views/graph/outline.h"
+#include "views/tables/sheet.h"
+#include "views/terminal/line_editor.h"
+#include "views/terminal/terminal.h"
 #include "views/worker.h"
 
 enum view_id {

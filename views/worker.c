@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "engine/base/clock.h"
-#include "engine/kernels/inspect.h"
-#include "views/terminal.h"
+#include "engine/kernels/array/inspect.h"
+#include "views/terminal/terminal.h"
 
 enum { PROGRESS_MILLIS = 100 };
 

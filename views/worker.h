@@ -3,9 +3,9 @@
 #ifndef VIEWS_WORKER_H
 #define VIEWS_WORKER_H
 
+#include "engine/debugger/snapshot.h"
 #include "views/host.h"
-#include "views/look.h"
-#include "views/snapshot.h"
+#include "views/tensor_query.h"
 
 enum job_kind {
     JOB_COMMAND, /* from a key or a start-up file */

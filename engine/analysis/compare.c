@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/base/value_text.h"
+#include "engine/report/value_text.h"
 
 enum { BLOCK = 512 };
 

@@ -2,7 +2,7 @@
 #ifndef ENGINE_ANALYSIS_COMPARE_H
 #define ENGINE_ANALYSIS_COMPARE_H
 
-#include "engine/base/value.h"
+#include "engine/tensor/value.h"
 
 /* Elements agree where |actual - expected| <= atol + of_peak * peak + rtol * |expected|, and peak
  * is the largest finite magnitude that is expected. NaN agrees with NaN, and an Inf with itself.

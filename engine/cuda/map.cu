@@ -6,7 +6,7 @@
 #include "engine/cuda/walk.cuh"
 
 extern "C" {
-#include "engine/ops/elementwise_list.h"
+#include "engine/ops/math/elementwise_list.h"
 }
 
 enum { INPUTS = MAP_JOB_INPUTS };

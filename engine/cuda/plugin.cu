@@ -5,7 +5,7 @@
 #include "engine/cuda/task.cuh"
 
 extern "C" {
-#include "engine/ops/elementwise_list.h"
+#include "engine/ops/math/elementwise_list.h"
 }
 
 enum { OLDEST_CAPABILITY = 75 };

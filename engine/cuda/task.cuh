@@ -9,7 +9,7 @@
 #include <string.h>
 
 extern "C" {
-#include "engine/kernels/plugin.h"
+#include "engine/kernels/gpu/plugin.h"
 }
 
 struct plugin_gpu {

@@ -2,7 +2,7 @@
 #ifndef ENGINE_DEVICES_DEVICE_H
 #define ENGINE_DEVICES_DEVICE_H
 
-#include "engine/kernels/gpu.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/op.h"
 
 struct device {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/ops/elementwise_list.h"
+#include "engine/ops/math/elementwise_list.h"
 
 #define PLUGIN_VARIABLE "ONNXVIEW_CUDA_PLUGIN"
 #define TF32 "+tf32"

@@ -7,9 +7,9 @@
  */
 #include <string.h>
 
-#include "engine/base/value_text.h"
 #include "engine/exec/runtime.h"
 #include "engine/infer/trail.h"
+#include "engine/report/value_text.h"
 
 enum { MOST_OPERANDS = 8, WIDEST_NAME = 40, MOST_ELEMENTS = 8, GAP = 4 };
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/base/value_text.h"
+#include "engine/report/value_text.h"
 
 bool inputs_init(struct inputs *inputs, const struct model *model, struct pool *pool, uint64_t seed)
 {

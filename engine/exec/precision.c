@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/kernels/map.h"
+#include "engine/kernels/array/map.h"
 
 bool precision_from_name(const char *name, enum dtype *precision)
 {

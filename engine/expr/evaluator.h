@@ -6,7 +6,7 @@
 #define ENGINE_EXPR_EVALUATOR_H
 
 #include "engine/expr/expr.h"
-#include "engine/kernels/strided.h"
+#include "engine/kernels/array/strided.h"
 #include "engine/ops/run.h"
 
 struct operand {

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "engine/expr/evaluator.h"
-#include "engine/kernels/gpu.h"
+#include "engine/kernels/gpu/gpu.h"
 
 enum { DEEPEST = 64 };
 

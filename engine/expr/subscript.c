@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/expr/evaluator.h"
-#include "engine/kernels/inspect.h"
+#include "engine/kernels/array/inspect.h"
 
 enum { MOST_SUBSCRIPTS = 2 * MAX_RANK };
 

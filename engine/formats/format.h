@@ -2,8 +2,8 @@
 #ifndef ENGINE_FORMATS_FORMAT_H
 #define ENGINE_FORMATS_FORMAT_H
 
-#include "engine/base/fact.h"
 #include "engine/formats/file.h"
+#include "engine/tensor/fact.h"
 
 /* Named values that are fetched one at a time, so that a large set never sits in memory whole. It
  * is what a format reads a file as, and what it writes one from. */

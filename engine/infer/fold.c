@@ -1,6 +1,6 @@
 #include "engine/infer/fold.h"
 
-#include "engine/kernels/strided.h"
+#include "engine/kernels/array/strided.h"
 #include "engine/ops/execute.h"
 #include "engine/ops/rule.h"
 

@@ -1,7 +1,7 @@
 #include "engine/kernels/machine.h"
 
-#include "engine/kernels/blas.h"
-#include "engine/kernels/gpu.h"
+#include "engine/kernels/gpu/gpu.h"
+#include "engine/kernels/product/blas.h"
 #include "engine/kernels/team.h"
 
 struct machine machine_open(int threads, const atomic_bool *cancel, struct pool *pool)

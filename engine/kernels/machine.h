@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/base/value.h"
+#include "engine/tensor/value.h"
 
 /* Used by one thread at a time. */
 struct machine {

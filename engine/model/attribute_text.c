@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "engine/base/value_text.h"
+#include "engine/report/value_text.h"
 
 enum { MOST_ITEMS = 8 };
 

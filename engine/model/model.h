@@ -5,8 +5,8 @@
 #ifndef ENGINE_MODEL_MODEL_H
 #define ENGINE_MODEL_MODEL_H
 
-#include "engine/base/fact.h"
-#include "engine/formats/stored.h"
+#include "engine/formats/protobuf/stored.h"
+#include "engine/tensor/fact.h"
 
 enum {
     MAX_NESTING = 64,     /* subgraphs and calls inside one another */

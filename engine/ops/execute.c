@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "engine/base/clock.h"
-#include "engine/kernels/gpu.h"
-#include "engine/kernels/map.h"
+#include "engine/kernels/array/map.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/placement.h"
 #include "engine/ops/registry.h"
 #include "engine/ops/run.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/base/value_text.h"
+#include "engine/report/value_text.h"
 
 static const char *const kind_names[] = {
     [ATTRIBUTE_OTHER] = "something else",

@@ -1,6 +1,6 @@
 #include "engine/ops/placement.h"
 
-#include "engine/kernels/gpu.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/run.h"
 
 static bool reads_elements(const struct op_def *def, int input)

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "engine/base/value_text.h"
-#include "engine/kernels/gpu.h"
-#include "engine/kernels/map.h"
+#include "engine/kernels/array/map.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/execute.h"
 #include "engine/ops/registry.h"
+#include "engine/report/value_text.h"
 
 static struct value *lent_tensor(struct op_run *run, struct pool *pool, enum dtype dtype,
                                  const struct shape *shape)

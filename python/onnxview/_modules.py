@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Its rows are described in engine/analysis/modules.h.
+# Its rows are described in engine/analysis/diff/modules.h.
 INDEX = "onnxview:modules"
 COLUMNS = 5
 

@@ -2,7 +2,7 @@
 #ifndef SRC_COMMANDS_COMMAND_H
 #define SRC_COMMANDS_COMMAND_H
 
-#include "engine/base/reply.h"
+#include "engine/report/reply.h"
 #include "src/commands/session.h"
 
 /* One command being carried out. */

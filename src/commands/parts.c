@@ -1,8 +1,8 @@
 #include "src/commands/parts.h"
 
-#include "engine/base/style.h"
-#include "engine/base/value_text.h"
-#include "engine/kernels/inspect.h"
+#include "engine/kernels/array/inspect.h"
+#include "engine/report/style.h"
+#include "engine/report/value_text.h"
 
 struct reply *reply_node(struct reply *parent, const char *key, const struct node *node,
                          const char *layout)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/base/style.h"
+#include "engine/report/style.h"
 #include "src/commands/arguments.h"
 
 void session_init(struct session *session, struct settings settings)

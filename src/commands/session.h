@@ -2,11 +2,11 @@
 #ifndef SRC_COMMANDS_SESSION_H
 #define SRC_COMMANDS_SESSION_H
 
-#include "engine/analysis/ceilings.h"
-#include "engine/base/reply.h"
-#include "engine/exec/debugger.h"
+#include "engine/analysis/profile/roofline.h"
+#include "engine/debugger/debugger.h"
+#include "engine/report/reply.h"
 #include "src/commands/policy.h"
-#include "views/drawing.h"
+#include "views/draw/drawing.h"
 
 /* The highest wins. */
 enum exit_code { EXIT_FINE, EXIT_FOUND, EXIT_USAGE, EXIT_NODE };

@@ -1,7 +1,7 @@
 /* The report on where a move has stopped. */
 #include <inttypes.h>
 
-#include "engine/base/value_text.h"
+#include "engine/report/value_text.h"
 #include "src/commands/parts.h"
 
 enum { MOST_SHOWN = 6, LONGEST_SPELT = 6 };

@@ -21,7 +21,16 @@ MEASURED_IN = {"info": {"peak", "weights", "history"}}
 IF_MEASURABLE = {"gflops", "gb_per_s", "bound", "of_ceiling"}
 
 # Lists whose order follows times or rounding, and lists to which a release may add.
-UNORDERED = {"commands", "topics", "operators", "devices", "findings", "ranking", "groups", "left_over"}
+UNORDERED = {
+    "commands",
+    "topics",
+    "operators",
+    "devices",
+    "findings",
+    "ranking",
+    "groups",
+    "left_over",
+}
 
 
 def unpack(record, folder):

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "engine/base/convert.h"
 #include "engine/base/memory.h"
-#include "engine/base/minifloat.h"
+#include "engine/tensor/convert.h"
+#include "engine/tensor/minifloat.h"
 
 static uint16_t encode(enum dtype dtype, double x)
 {

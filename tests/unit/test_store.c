@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engine/exec/debugger.h"
+#include "engine/debugger/debugger.h"
 
 enum { ELEMENTS = 1024 };
 

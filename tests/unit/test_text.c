@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "engine/base/reply.h"
+#include "engine/report/reply.h"
 
 static void assert_text(const struct reply *reply, const char *expected)
 {

@@ -1,0 +1,29 @@
+/* Runs folders in ONNX's test layout: model.onnx, and test_data_set_K with input_I.pb and
+ * output_I.pb. */
+#ifndef ENGINE_ANALYSIS_CASES_TEST_FOLDER_H
+#define ENGINE_ANALYSIS_CASES_TEST_FOLDER_H
+
+#include "engine/analysis/compare.h"
+#include "engine/debugger/debugger.h"
+
+enum verdict {
+    VERDICT_PASSED,
+    VERDICT_DIFFERS,
+    VERDICT_UNREADABLE, /* a file is missing or does not fit */
+    VERDICT_FAILED,     /* a node failed, or has no implementation */
+};
+
+struct test_result {
+    enum verdict verdict;
+    int sets;            /* that were run */
+    int64_t fell_back;   /* nodes that ran on the CPU, since the GPU had no kernel for them */
+    double max_abs;      /* over all outputs */
+    struct error reason; /* unless it passed */
+};
+
+/* In a debugger of its own, with the settings and the cancel flag of `like`. `path` may also be one
+ * data set, whose model then lies above it. */
+void test_folder(const struct debugger *like, const char *path, struct tolerance tolerance,
+                 struct test_result *result);
+
+#endif

@@ -1,0 +1,192 @@
+#include "engine/analysis/diagnose/diagnose.h"
+
+#include "engine/analysis/check/check.h"
+#include "engine/analysis/diagnose/incidents.h"
+#include "engine/analysis/diagnose/quantization.h"
+#include "engine/analysis/diagnose/symptoms.h"
+#include "engine/model/reach.h"
+
+enum { MOST_LOSSES = 5 };
+
+struct diagnosis {
+    struct debugger *debugger;
+    struct findings *findings;
+    struct incidents incidents;
+    struct symptoms symptoms;
+    bool *loss_told; /* by node id */
+    int losses;
+    struct arena scratch;
+};
+
+static bool watch(void *context, const struct completion *completion, struct error *error)
+{
+    struct diagnosis *diagnosis = context;
+    struct runtime *runtime = diagnosis->debugger->runtime;
+    const struct node *node = completion->node;
+    const struct op *op = &runtime->program->ops[node->id];
+    struct scene scene = {
+        .runtime = runtime,
+        .activation = completion->activation,
+        .node = node,
+        .def = op->problem ? NULL : op->def,
+        .step = diagnosis->debugger->cursor.steps,
+        .outputs = ARENA_NEW(&diagnosis->scratch, struct value *, node->output_count),
+        .extents = ARENA_NEW(&diagnosis->scratch, struct extent, node->output_count),
+        .run = { .machine = runtime->machine, .arena = &diagnosis->scratch, .error = error },
+    };
+    error_clear(error);
+    if (!scene.outputs || !scene.extents)
+        return error_no_memory(error);
+    for (int i = 0; i < node->output_count; i++) {
+        struct value *value =
+            node->outputs[i] ? activation_find(scene.activation, node->outputs[i]) : NULL;
+        scene.outputs[i] = value_lend(&diagnosis->scratch,
+                                      value_on_host(runtime->machine->pool, value, error), error);
+        if (value && !scene.outputs[i])
+            return false;
+        if (value)
+            scene.extents[i] = statistics_extent(runtime->machine, scene.outputs[i]);
+    }
+    incidents_watch(&diagnosis->incidents, &scene);
+    symptoms_watch(&diagnosis->symptoms, &scene);
+    if (diagnosis->losses < MOST_LOSSES && !diagnosis->loss_told[node->id]) {
+        diagnosis->loss_told[node->id] = quantization_watch(&scene, diagnosis->findings);
+        diagnosis->losses += diagnosis->loss_told[node->id];
+    }
+    arena_reset(&diagnosis->scratch);
+    return !error->kind;
+}
+
+/* Restarts with only what can run. Faults that `check` has named need no second finding. */
+static bool plan_run(struct debugger *debugger, struct arena *arena, int64_t *blocked,
+                     struct error *error)
+{
+    const struct runtime *runtime = debugger->runtime;
+    const struct graph *graph = runtime->model->graph;
+    const struct activation *root = debugger->cursor.frames.items[0].activation;
+    bool *marks = ARENA_NEW(arena, bool, runtime->model->edges.count);
+    const struct edge **targets = ARENA_NEW(arena, const struct edge *, graph->edge_count + 1);
+    if (!marks || !targets)
+        return error_no_memory(error);
+    for (int i = 0; i < graph->edge_count; i++) {
+        const struct edge *edge = graph->edges[i];
+        marks[edge->id] =
+            !activation_override(root, edge) &&
+            (edge->producer
+                 ? runtime->program->ops[edge->producer->id].problem != NULL
+                 : edge->kind == EDGE_UNDEFINED || (edge->weight && edge->weight->problem));
+    }
+    reach_forward(graph, marks);
+    int count = 0;
+    *blocked = 0;
+    for (int i = 0; i < graph->edge_count; i++) {
+        const struct edge *edge = graph->edges[i];
+        if (!marks[edge->id])
+            targets[count++] = edge;
+        *blocked += marks[edge->id] && edge->producer && !edge->index;
+    }
+    if (*blocked && !count)
+        return debugger_restart(debugger, NULL, 0, error);
+    return debugger_restart(debugger, targets, *blocked ? count : 0, error);
+}
+
+/* The run's account has the real values, so it takes the place of what `check` foresaw there. */
+static void add_failure(struct debugger *debugger, struct findings *findings,
+                        const struct error *error)
+{
+    enum finding_code code = finding_code_for(error->kind);
+    struct label prefix = label_node(error->node);
+    const char *message =
+        error->message +
+        (text_starts_with(error->message, prefix.text) ? strlen(prefix.text) + 2 : 0);
+    size_t kept = 0;
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->items[i].node != error->node || findings->items[i].code != code)
+            findings->items[kept++] = findings->items[i];
+    bool foreseen = kept < findings->count;
+    findings->count = kept;
+    struct finding *finding = findings_add(findings, code, error->node, NULL, "%s", message);
+    finding->severity = SEVERITY_ERROR;
+    finding->step = debugger->cursor.steps + 1;
+    finding->is_failure = true;
+    finding->foreseen = foreseen;
+}
+
+static void soften_made_up(const struct runtime *runtime, struct findings *findings)
+{
+    const struct graph *graph = runtime->model->graph;
+    bool *made_up = ARENA_NEW(findings->arena, bool, runtime->model->edges.count);
+    if (!made_up)
+        return;
+    for (int i = 0; i < graph->input_count; i++)
+        made_up[graph->inputs[i]->id] =
+            !runtime->inputs.items[i].source && runtime->inputs.items[i].filling == FILL_LEGAL;
+    reach_forward(graph, made_up);
+    for (size_t i = 0; i < findings->count; i++) {
+        struct finding *finding = &findings->items[i];
+        if (!finding->step || finding->foreseen || finding->severity != SEVERITY_ERROR ||
+            !reach_touches(finding->node, made_up))
+            continue;
+        const char *message =
+            arena_printf(findings->arena, "with made-up inputs, %s", finding->message);
+        finding->severity = SEVERITY_WARNING;
+        finding->message = message ? message : finding->message;
+    }
+}
+
+bool diagnose_run(struct debugger *debugger, struct findings *findings, int64_t *blocked,
+                  struct error *error)
+{
+    struct runtime *runtime = debugger->runtime;
+    const struct model *model = runtime->model;
+    struct diagnosis diagnosis = { .debugger = debugger, .findings = findings };
+    if (!plan_run(debugger, findings->arena, blocked, error))
+        return false;
+    diagnosis.loss_told = ARENA_NEW(findings->arena, bool, model->nodes.count);
+    bool ok = (diagnosis.loss_told && incidents_init(&diagnosis.incidents, runtime, findings) &&
+               symptoms_init(&diagnosis.symptoms, model, findings)) ||
+              error_no_memory(error);
+
+    struct move move = {
+        .kind = MOVE_CONTINUE, .unstoppable = true, .watch = watch, .context = &diagnosis
+    };
+    const struct node *failed = NULL;
+    if (ok && !debugger_move(debugger, &move, error)) {
+        /* Where the fault is not the model's, there is no diagnosis. */
+        ok = error->kind > ERROR_INTERRUPT;
+        failed = error->node;
+    }
+    if (ok) {
+        incidents_report(&diagnosis.incidents, model, failed, !failed && !*blocked);
+        symptoms_report(&diagnosis.symptoms, failed);
+        if (failed)
+            add_failure(debugger, findings, error);
+        soften_made_up(runtime, findings);
+        findings_sort(findings);
+    }
+    incidents_destroy(&diagnosis.incidents, model);
+    arena_free(&diagnosis.scratch);
+    return ok && (!findings->arena->failed || error_no_memory(error));
+}
+
+bool diagnose(struct debugger *debugger, struct findings *findings, int64_t *blocked,
+              struct error *error)
+{
+    return check_model(debugger->runtime, findings, error) &&
+           diagnose_run(debugger, findings, blocked, error);
+}
+
+bool diagnose_go_to(struct debugger *debugger, const struct finding *finding, struct error *error)
+{
+    if (!finding->step || finding->is_failure)
+        return true;
+    int64_t ran = debugger->stop.ran;
+    if (!debugger_seek(debugger, finding->step, error))
+        return false;
+    debugger->stop.ran = ran;
+    debugger->stop.reason = finding->code == FINDING_NAN     ? STOP_NAN
+                            : finding->code == FINDING_INF   ? STOP_INF
+                            : finding->code == FINDING_EMPTY ? STOP_EMPTY
+                                                             : STOP_STEP;
+    return true;
+}

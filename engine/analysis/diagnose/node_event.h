@@ -1,0 +1,57 @@
+/* A node that has just run, as the watchers of `diagnose` see it. */
+#ifndef ENGINE_ANALYSIS_DIAGNOSE_NODE_EVENT_H
+#define ENGINE_ANALYSIS_DIAGNOSE_NODE_EVENT_H
+
+#include <string.h>
+
+#include "engine/analysis/findings.h"
+#include "engine/exec/cursor.h"
+#include "engine/kernels/array/statistics.h"
+#include "engine/ops/run.h"
+
+struct scene {
+    struct runtime *runtime;
+    struct activation *activation;
+    const struct node *node;
+    const struct op_def *def; /* NULL for a node whose outputs the user has supplied */
+    int64_t step;
+    struct value **outputs; /* NULL where one is omitted or was not made */
+    struct extent *extents; /* of the outputs */
+    struct value **inputs;  /* fetched by `scene_inputs` */
+    struct op_run run;      /* for temporaries, which last as long as the scene */
+};
+
+/* The node's inputs; NULL where that fails, with the reason in `run.error`. */
+struct value **scene_inputs(struct scene *scene);
+
+static inline bool scene_is(const struct scene *scene, const char *op)
+{
+    return !scene->node->is_call && strcmp(scene->node->op, op) == 0;
+}
+
+/* Whether the operator is one of `ops`, which has a space before and after each. */
+bool scene_is_among(const struct scene *scene, const char *ops);
+
+/* Whether each output element comes from the matching, broadcast element of each input. */
+bool scene_is_elementwise(struct scene *scene, const struct value *output);
+
+/* The offset in `input` of the element that lines up with `offset` in `output`. */
+int64_t scene_matching_offset(const struct value *input, const struct value *output,
+                              int64_t offset);
+
+/* How an element of an output came about: "60000 + 8000", "Log(0)", or the ranges of the inputs. */
+struct label scene_describe_element(struct scene *scene, const struct value *output,
+                                    int64_t offset);
+
+/* The nodes that need float32 for a float16 range that was passed, in the order in which they ran.
+ */
+struct keep_list {
+    int count;
+    const struct node *nodes[12];
+    bool more;
+};
+
+void keep_list_add(struct keep_list *list, const struct node *node);
+void keep_list_spell(const struct keep_list *list, struct text *text); /* ". Keep in fp32: a, b" */
+
+#endif

@@ -1,0 +1,10 @@
+/* Finds a QuantizeLinear that loses a tensor, or a part of one, that matters. */
+#ifndef ENGINE_ANALYSIS_DIAGNOSE_QUANTIZATION_H
+#define ENGINE_ANALYSIS_DIAGNOSE_QUANTIZATION_H
+
+#include "engine/analysis/diagnose/node_event.h"
+
+/* True where it has added a finding. */
+bool quantization_watch(struct scene *scene, struct findings *findings);
+
+#endif

@@ -1,0 +1,21 @@
+/* A few elements of every tensor of a run: enough to tell which tensors of two models are alike. */
+#ifndef ENGINE_ANALYSIS_DIFF_FINGERPRINT_H
+#define ENGINE_ANALYSIS_DIFF_FINGERPRINT_H
+
+#include "engine/exec/runtime.h"
+
+enum { SKETCH_SIZE = 128 };
+
+struct sketch {
+    uint64_t form; /* a hash of the shape and of whether it holds floats; 0 where none was made */
+    float samples[SKETCH_SIZE];
+};
+
+/* By edge id, in `arena`, from a run of its own; in a loop, of the first iteration. A node that
+ * fails only ends the run. */
+const struct sketch *sketch_run(struct runtime *runtime, struct arena *arena, struct error *error);
+
+/* The error relative to the larger of the two, up to 1, which is also that of different forms. */
+double sketch_distance(const struct sketch *a, const struct sketch *b);
+
+#endif

@@ -1,0 +1,413 @@
+#include "engine/analysis/diff/pairing.h"
+
+#include <string.h>
+
+#include "engine/analysis/diff/changes.h"
+#include "engine/analysis/diff/pairing_graph.h"
+
+enum {
+    REACH = 256,      /* nodes searched around one of ours: more than any fused operator holds */
+    LOOKAHEAD = 2048, /* nodes of ours that may have a better claim to a tensor */
+};
+
+#define SAME 1e-5 /* distances between sketches */
+#define ALIKE 0.5
+#define RELATED 0.95
+
+struct pairer {
+    struct pairing *pairing;
+    const struct machine *machine;
+    struct skeleton ours, theirs;
+    bool *taken;                /* by their node id: an output has been paired */
+    int *our_seen, *their_seen; /* by node id: the search that came by last */
+
+    /* The search for one node. */
+    const struct node *node;
+    const struct graph *graph; /* of theirs */
+    const struct node *region[REACH];
+    int region_count;
+};
+
+/* Of the edge or, failing that, of the edge before the transparent nodes that made it. */
+static const struct edge *partner_source(const struct pairer *pairer, const struct edge *edge)
+{
+    const struct edge *partner = pairer->pairing->edges[edge->id];
+    if (!partner)
+        partner = pairer->pairing->edges[skeleton_source(pairer->ours.facts, edge)->id];
+    return partner ? skeleton_source(pairer->theirs.facts, partner) : NULL;
+}
+
+static bool reads_data(const struct facts *facts, const struct node *node)
+{
+    for (int i = 0; i < node->need_count; i++)
+        if (facts_edge_varies(facts, node->needs[i]))
+            return true;
+    return false;
+}
+
+static void add_to_region(struct pairer *pairer, const struct node *node)
+{
+    const struct facts *facts = pairer->theirs.facts;
+    if (pairer->region_count == REACH || !facts->varies[node->id] ||
+        pairer->their_seen[node->id] == pairer->node->id + 1 ||
+        (pairer->taken[node->id] && !skeleton_is_transparent(facts, node)))
+        return;
+    pairer->their_seen[node->id] = pairer->node->id + 1;
+    pairer->region[pairer->region_count++] = node;
+}
+
+static void add_readers(struct pairer *pairer, const struct edge *edge)
+{
+    const struct graph *graph = pairer->graph;
+    for (int i = 0; edge->graph == graph && i < edge->reader_count; i++)
+        add_to_region(pairer, edge->readers[i]);
+    for (int i = 0; edge->graph != graph && i < graph->node_count; i++)
+        for (int j = 0; j < graph->nodes[i].need_count; j++)
+            if (skeleton_source(pairer->theirs.facts, graph->nodes[i].needs[j]) == edge)
+                add_to_region(pairer, &graph->nodes[i]);
+}
+
+/* Their free nodes that follow the partners of our node's nearest paired ancestors. */
+static void find_region(struct pairer *pairer)
+{
+    const struct node *ancestors[REACH] = { pairer->node };
+    const struct graph *graph = pairer->graph;
+    pairer->region_count = 0;
+    for (int i = 0, count = 1; i < count; i++) {
+        for (int j = 0; j < ancestors[i]->need_count; j++) {
+            const struct edge *edge = ancestors[i]->needs[j];
+            const struct edge *partner = partner_source(pairer, edge);
+            if (!facts_edge_varies(pairer->ours.facts, edge))
+                continue;
+            if (partner) {
+                add_readers(pairer, partner);
+            } else if (edge->producer && count < REACH &&
+                       pairer->our_seen[edge->producer->id] != pairer->node->id + 1) {
+                pairer->our_seen[edge->producer->id] = pairer->node->id + 1;
+                ancestors[count++] = edge->producer;
+            }
+        }
+    }
+    for (int i = 0; !reads_data(pairer->ours.facts, pairer->node) && i < graph->node_count; i++)
+        if (!reads_data(pairer->theirs.facts, graph->schedule[i]))
+            add_to_region(pairer, graph->schedule[i]);
+    for (int i = 0; i < pairer->region_count; i++)
+        for (int j = 0; j < pairer->region[i]->output_count; j++)
+            if (pairer->region[i]->outputs[j])
+                add_readers(pairer, pairer->region[i]->outputs[j]);
+}
+
+/* Whether it reads the partners of all our node's inputs that have one. */
+static bool is_linked(const struct pairer *pairer, const struct node *theirs)
+{
+    const struct node *node = pairer->node;
+    bool any = !reads_data(pairer->ours.facts, node);
+    for (int i = 0; i < node->need_count; i++) {
+        const struct edge *partner = partner_source(pairer, node->needs[i]);
+        if (!partner || !facts_edge_varies(pairer->ours.facts, node->needs[i]))
+            continue;
+        bool found = false;
+        for (int j = 0; j < theirs->need_count && !found; j++)
+            found = skeleton_source(pairer->theirs.facts, theirs->needs[j]) == partner;
+        if (!found)
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+static const struct edge *first_output(const struct node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            return node->outputs[i];
+    return NULL;
+}
+
+/* Where their tensor is compared with ours: after its quantisation, unless ours has one to come. */
+static const struct edge *landing(const struct pairer *pairer, const struct edge *ours,
+                                  const struct edge *theirs)
+{
+    return skeleton_dequantized(pairer->ours.facts, ours) == ours
+               ? skeleton_dequantized(pairer->theirs.facts, theirs)
+               : theirs;
+}
+
+static double distance(const struct pairer *pairer, const struct edge *ours,
+                       const struct edge *theirs)
+{
+    return sketch_distance(&pairer->ours.sketches[ours->id],
+                           &pairer->theirs.sketches[landing(pairer, ours, theirs)->id]);
+}
+
+static bool same_form(const struct pairer *pairer, const struct edge *ours,
+                      const struct edge *theirs)
+{
+    return pairer->ours.sketches[ours->id].form ==
+           pairer->theirs.sketches[landing(pairer, ours, theirs)->id].form;
+}
+
+static bool same_sequel(const struct pairer *pairer, const struct edge *ours,
+                        const struct edge *theirs)
+{
+    return pairer->ours.near[ours->id] == pairer->theirs.near[theirs->id];
+}
+
+/* Whether a later tensor of ours is clearly more like theirs, as the Relu's is where they have
+ * folded it into the Conv. */
+static bool is_claimed_later(const struct pairer *pairer, const struct edge *ours,
+                             const struct edge *theirs)
+{
+    const struct graph *graph = ours->graph;
+    double apart = distance(pairer, ours, theirs);
+    int end = (int)min_i64(graph->node_count, ours->producer->turn + LOOKAHEAD);
+    for (int turn = ours->producer->turn + 1; turn < end && apart > SAME; turn++) {
+        const struct node *later = graph->schedule[turn];
+        for (int i = 0; pairer->ours.facts->varies[later->id] && i < later->output_count; i++)
+            if (later->outputs[i] && distance(pairer, later->outputs[i], theirs) < 0.7 * apart)
+                return true;
+    }
+    return false;
+}
+
+static bool same_op(const struct node *a, const struct node *b)
+{
+    return strcmp(a->op, b->op) == 0 && strcmp(a->domain, b->domain) == 0;
+}
+
+/* Of the nodes with our operator and our inputs, that which is followed by the same operators. */
+static const struct node *find_twin(const struct pairer *pairer, const struct edge *ours)
+{
+    const struct node *node = pairer->node, *best = NULL;
+    double least = 0;
+    for (int i = 0; i < pairer->region_count; i++) {
+        const struct node *candidate = pairer->region[i];
+        const struct edge *theirs = first_output(candidate);
+        if (!theirs || pairer->taken[candidate->id] || !same_op(node, candidate) ||
+            !is_linked(pairer, candidate))
+            continue;
+        double cost = 1.5 * (pairer->ours.far[ours->id] != pairer->theirs.far[theirs->id]) +
+                      0.25 * !same_sequel(pairer, ours, theirs) + distance(pairer, ours, theirs) +
+                      0.25 * !same_form(pairer, ours, theirs) +
+                      0.1 * !changes_same_attributes(node, candidate) +
+                      0.01 * (strcmp(node->name, candidate->name) != 0) +
+                      0.01 * (strcmp(ours->name, theirs->name) != 0);
+        if (!best || cost < least) {
+            best = candidate;
+            least = cost;
+        }
+    }
+    return best;
+}
+
+/* The tensor nearby whose values are most like ours, if they are within `limit`. */
+static const struct edge *find_alike(const struct pairer *pairer, const struct edge *ours,
+                                     double limit)
+{
+    const struct edge *best = NULL;
+    for (int i = 0; i <= pairer->region_count; i++) {
+        const struct edge *named = graph_find(pairer->graph, ours->name);
+        const struct node *candidate = i < pairer->region_count ? pairer->region[i]
+                                       : named                  ? named->producer
+                                                                : NULL;
+        if (!candidate || candidate->graph != pairer->graph || pairer->taken[candidate->id])
+            continue;
+        for (int j = 0; j < candidate->output_count; j++) {
+            const struct edge *theirs = candidate->outputs[j];
+            double apart = theirs ? distance(pairer, ours, theirs) : 1;
+            if (apart < limit) {
+                best = theirs;
+                limit = 0.9 * apart;
+            }
+        }
+    }
+    return best && !is_claimed_later(pairer, ours, best) ? best : NULL;
+}
+
+/* A result that is put to the same use as ours, for where the values have drifted far apart. Its
+ * node has our inputs or our operator, or its values still have something of ours. */
+static const struct edge *find_placed(const struct pairer *pairer, const struct edge *ours)
+{
+    const struct edge *best = NULL;
+    double least = 2;
+    for (int i = 0; i < pairer->region_count; i++) {
+        const struct node *candidate = pairer->region[i];
+        const struct edge *theirs = first_output(candidate);
+        if (!theirs || pairer->taken[candidate->id] || !same_form(pairer, ours, theirs) ||
+            skeleton_is_transparent(pairer->theirs.facts, candidate) ||
+            !same_sequel(pairer, ours, theirs))
+            continue;
+        double apart = distance(pairer, ours, theirs);
+        if (apart < least &&
+            (apart < RELATED || same_op(pairer->node, candidate) || is_linked(pairer, candidate))) {
+            best = theirs;
+            least = 0.9 * apart;
+        }
+    }
+    return best && !is_claimed_later(pairer, ours, best) ? best : NULL;
+}
+
+static void pair_nodes(struct pairer *pairer, const struct node *theirs)
+{
+    if (pairer->pairing->nodes[pairer->node->id] || pairer->pairing->their_nodes[theirs->id])
+        return;
+    pairer->pairing->nodes[pairer->node->id] = theirs;
+    pairer->pairing->their_nodes[theirs->id] = true;
+}
+
+static void pair_edges(struct pairer *pairer, const struct edge *ours, const struct edge *theirs)
+{
+    if (!pairer->pairing->edges[ours->id])
+        pairer->pairing->edges[ours->id] = landing(pairer, ours, theirs);
+    if (theirs->producer) {
+        pairer->taken[theirs->producer->id] = true;
+        pair_nodes(pairer, theirs->producer);
+    }
+}
+
+/* Whether a twin's result means what ours does. Where other operators follow, it may be a step on
+ * another way to the same end. */
+static bool twin_holds(const struct pairer *pairer, const struct edge *ours,
+                       const struct edge *theirs)
+{
+    const struct op_def *def = pairer->ours.facts->program->ops[pairer->node->id].def;
+    double apart = distance(pairer, ours, theirs);
+    enum dtype here = pairer->ours.facts->of[ours->id].dtype;
+    enum dtype there = pairer->theirs.facts->of[landing(pairer, ours, theirs)->id].dtype;
+    if (dtype_is_float(here) != dtype_is_float(there) &&
+        (dtype_in(here, TYPE(I8) | TYPE(U8)) || dtype_in(there, TYPE(I8) | TYPE(U8))))
+        return false; /* one side moves quantised numbers */
+    if (same_sequel(pairer, ours, theirs) || apart < SAME)
+        return true;
+    if (!same_form(pairer, ours, theirs) || (def && def->moves && apart > ALIKE))
+        return false;
+    return !is_claimed_later(pairer, ours, theirs) && !find_alike(pairer, ours, ALIKE * apart);
+}
+
+static void pair_node(struct pairer *pairer)
+{
+    const struct node *node = pairer->node;
+    const struct edge *first = first_output(node);
+    find_region(pairer);
+    const struct node *twin = find_twin(pairer, first);
+    if (twin)
+        pair_nodes(pairer, twin);
+    if (twin && twin_holds(pairer, first, first_output(twin))) {
+        for (int i = 0; i < node->output_count && i < twin->output_count; i++)
+            if (node->outputs[i] && twin->outputs[i])
+                pair_edges(pairer, node->outputs[i], twin->outputs[i]);
+        return;
+    }
+    bool transparent = skeleton_is_transparent(pairer->ours.facts, node);
+    for (int i = 0; i < node->output_count; i++) {
+        const struct edge *ours = node->outputs[i], *theirs = NULL;
+        if (!ours || (transparent && i))
+            continue;
+        /* Our dequantised tensor is their float one, or what they make of it in a Relu. */
+        const struct edge *before = transparent ? partner_source(pairer, ours) : NULL;
+        before = before && same_form(pairer, ours, before) ? before : NULL;
+        theirs = find_alike(pairer, ours, before ? ALIKE * distance(pairer, ours, before) : ALIKE);
+        if (!theirs && !transparent && ours == first)
+            theirs = find_placed(pairer, ours);
+        if (theirs)
+            pair_edges(pairer, ours, theirs);
+        else if (before && !pairer->pairing->edges[ours->id])
+            pairer->pairing->edges[ours->id] = before;
+    }
+}
+
+static void pair_graph(struct pairer *pairer, const struct graph *ours, const struct graph *theirs);
+
+static void pair_subgraphs(struct pairer *pairer, const struct node *ours,
+                           const struct node *theirs)
+{
+    for (int i = 0; i < ours->subgraph_count; i++) {
+        for (int j = 0; j < theirs->subgraph_count; j++) {
+            const struct graph *a = ours->subgraphs[i], *b = theirs->subgraphs[j];
+            if (a->input_count != b->input_count || !a->attribute != !b->attribute ||
+                (a->attribute && strcmp(a->attribute, b->attribute) != 0))
+                continue;
+            for (int k = 0; k < a->input_count; k++)
+                pairer->pairing->edges[a->inputs[k]->id] = b->inputs[k];
+            pair_graph(pairer, a, b);
+        }
+    }
+}
+
+static void pair_graph(struct pairer *pairer, const struct graph *ours, const struct graph *theirs)
+{
+    pairer->pairing->graphs[ours->id] = theirs;
+    for (int turn = 0; turn < ours->node_count && !machine_cancelled(pairer->machine); turn++) {
+        const struct node *node = ours->schedule[turn];
+        if (!pairer->ours.facts->varies[node->id] || !first_output(node))
+            continue;
+        pairer->node = node;
+        pairer->graph = theirs;
+        pair_node(pairer);
+        const struct edge *given = pairer->pairing->edges[first_output(node)->id];
+        if (given && given->graph == theirs)
+            pair_edges(pairer, first_output(node), skeleton_source(pairer->theirs.facts, given));
+        if (pairer->pairing->nodes[node->id])
+            pair_subgraphs(pairer, node, pairer->pairing->nodes[node->id]);
+    }
+}
+
+bool pairing_complete(struct pairing *pairing, struct runtime *ours, struct runtime *theirs,
+                      struct error *error)
+{
+    struct arena arena = { 0 };
+    struct pairer pairer = {
+        .pairing = pairing,
+        .machine = ours->machine,
+        .taken = ARENA_NEW(&arena, bool, theirs->model->nodes.count),
+        .our_seen = ARENA_NEW(&arena, int, ours->model->nodes.count),
+        .their_seen = ARENA_NEW(&arena, int, theirs->model->nodes.count),
+    };
+    bool ok = (!arena.failed || error_no_memory(error)) &&
+              skeleton_init(&pairer.ours, ours, &arena, error) &&
+              skeleton_init(&pairer.theirs, theirs, &arena, error);
+    if (ok)
+        pair_graph(&pairer, ours->model->graph, theirs->model->graph);
+    arena_free(&arena);
+    return ok && (!machine_cancelled(ours->machine) || error_interrupted(error));
+}
+
+static const struct edge *port_named(const struct edge *const *ports, int count, const char *name)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(ports[i]->name, name) == 0)
+            return ports[i];
+    return NULL;
+}
+
+/* Those whose names the other side lacks pair up in their order. */
+static void pair_ports(struct pairing *pairing, const struct edge *const *ours, int our_count,
+                       const struct edge *const *theirs, int their_count)
+{
+    for (int i = 0, next = 0; i < our_count; i++) {
+        const struct edge *partner = port_named(theirs, their_count, ours[i]->name);
+        for (; !partner && next < their_count && our_count == their_count; next++)
+            if (!port_named(ours, our_count, theirs[next]->name))
+                partner = theirs[next];
+        if (!pairing->edges[ours[i]->id])
+            pairing->edges[ours[i]->id] = partner;
+    }
+}
+
+bool pairing_init(struct pairing *pairing, const struct model *ours, const struct model *theirs,
+                  struct arena *arena, struct error *error)
+{
+    *pairing = (struct pairing){
+        .edges = ARENA_NEW(arena, const struct edge *, ours->edges.count),
+        .nodes = ARENA_NEW(arena, const struct node *, ours->nodes.count),
+        .graphs = ARENA_NEW(arena, const struct graph *, ours->graphs.count),
+        .their_nodes = ARENA_NEW(arena, bool, theirs->nodes.count),
+    };
+    if (arena->failed)
+        return error_no_memory(error);
+    const struct graph *a = ours->graph, *b = theirs->graph;
+    pairing->graphs[a->id] = b;
+    pair_ports(pairing, a->inputs, a->input_count, b->inputs, b->input_count);
+    pair_ports(pairing, a->outputs, a->output_count, b->outputs, b->output_count);
+    return true;
+}

@@ -1,0 +1,114 @@
+#include "engine/analysis/diff/pairing_graph.h"
+
+#include <string.h>
+
+#include "engine/base/random.h"
+
+enum { NEAR_STEPS = 2, FAR_STEPS = 6 };
+
+static bool is_op(const struct node *node, const char *op)
+{
+    return strcmp(node->op, op) == 0 && node->input_count && node->inputs[0] &&
+           node->output_count && node->outputs[0];
+}
+
+bool skeleton_is_transparent(const struct facts *facts, const struct node *node)
+{
+    if (is_op(node, "Cast"))
+        return dtype_is_float(facts->of[node->inputs[0]->id].dtype) &&
+               dtype_is_float(facts->of[node->outputs[0]->id].dtype);
+    return is_op(node, "QuantizeLinear") || is_op(node, "DequantizeLinear") ||
+           is_op(node, "DynamicQuantizeLinear") || is_op(node, "Identity") ||
+           is_op(node, "Dropout");
+}
+
+const struct edge *skeleton_source(const struct facts *facts, const struct edge *edge)
+{
+    while (edge->producer && !edge->index && skeleton_is_transparent(facts, edge->producer)) {
+        const struct edge *before = edge->producer->inputs[0];
+        if (before->producer && before->graph == edge->graph &&
+            before->producer->turn >= edge->producer->turn)
+            break; /* a cycle */
+        edge = before;
+    }
+    return edge;
+}
+
+/* The first output of a reader, if all that read the elements have that operator. */
+static const struct edge *only_through(const struct facts *facts, const struct edge *edge,
+                                       const char *op)
+{
+    const struct edge *found = NULL;
+    for (int i = 0; i < edge->reader_count; i++) {
+        const struct node *reader = edge->readers[i];
+        if (!facts->varies[reader->id])
+            continue;
+        if (!is_op(reader, op) || reader->inputs[0] != edge)
+            return NULL;
+        found = found ? found : reader->outputs[0];
+    }
+    return found;
+}
+
+const struct edge *skeleton_dequantized(const struct facts *facts, const struct edge *edge)
+{
+    const struct edge *quantized = only_through(facts, edge, "QuantizeLinear");
+    const struct edge *after =
+        only_through(facts, quantized ? quantized : edge, "DequantizeLinear");
+    return after ? after : edge;
+}
+
+static uint64_t hash_of(const char *string)
+{
+    uint64_t hash = 0;
+    for (; *string; string++)
+        hash = random_mix(hash, (unsigned char)*string);
+    return hash;
+}
+
+/* One step further than `before`. A sum does not depend on the order of the readers. */
+static void extend(const struct facts *facts, const struct graph *graph, const uint64_t *before,
+                   uint64_t *after)
+{
+    for (int i = 0; i < graph->edge_count; i++)
+        after[graph->edges[i]->id] = graph->edges[i]->is_output;
+    for (int turn = graph->node_count; turn-- > 0;) {
+        const struct node *node = graph->schedule[turn];
+        if (!facts->varies[node->id])
+            continue;
+        if (skeleton_is_transparent(facts, node)) {
+            if (node->inputs[0]->graph == graph)
+                after[node->inputs[0]->id] += after[node->outputs[0]->id];
+            continue;
+        }
+        uint64_t hash = hash_of(node->op);
+        for (int i = 0; i < node->output_count; i++)
+            hash += node->outputs[i] ? before[node->outputs[i]->id] : 0;
+        bool commutes = is_op(node, "Add") || is_op(node, "Mul");
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i] && node->inputs[i]->graph == graph)
+                after[node->inputs[i]->id] += random_mix(hash, commutes ? 0 : (uint64_t)i);
+    }
+}
+
+bool skeleton_init(struct skeleton *skeleton, struct runtime *runtime, struct arena *arena,
+                   struct error *error)
+{
+    const struct model *model = runtime->model;
+    size_t count = model->edges.count;
+    uint64_t *before = ARENA_NEW(arena, uint64_t, count);
+    *skeleton = (struct skeleton){ .facts = runtime->facts,
+                                   .near = ARENA_NEW(arena, uint64_t, count),
+                                   .far = ARENA_NEW(arena, uint64_t, count) };
+    if (!before || !skeleton->near || !skeleton->far)
+        return error_no_memory(error);
+    for (int step = 1; step <= FAR_STEPS; step++) {
+        memcpy(before, skeleton->far, count * sizeof *before);
+        for (size_t i = 0; i < model->graphs.count; i++)
+            extend(runtime->facts, model->graphs.items[i], before, skeleton->far);
+        if (step == NEAR_STEPS)
+            memcpy(skeleton->near, skeleton->far, count * sizeof *before);
+    }
+    skeleton->sketches = sketch_run(runtime, arena, error);
+    return skeleton->sketches != NULL;
+}

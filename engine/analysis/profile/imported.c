@@ -1,0 +1,172 @@
+#include "engine/analysis/profile/imported.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { THREAD_SLOTS = 61 };
+
+struct sample {
+    size_t run;
+    double host, gpu;
+    struct sample *next;
+};
+
+/* One name among the nodes inside one owner, on either side. */
+struct slot {
+    struct imported_row row;
+    size_t number; /* by which the slots inside it are found; 0 stands for the model's graph */
+    struct sample *samples;
+};
+
+struct joiner {
+    struct arena *arena;
+    struct table by_key;
+    VECTOR(struct slot *) slots;
+    struct text key;
+};
+
+/* NULL means no memory. */
+static struct slot *find_slot(struct joiner *joiner, const struct slot *owner, const char *name,
+                              bool *is_new)
+{
+    text_truncate(&joiner->key, 0);
+    text_printf(&joiner->key, "%zu/%s", owner ? owner->number : 0, name);
+    if (joiner->key.failed)
+        return NULL;
+    struct slot *slot = table_get(&joiner->by_key, text_string(&joiner->key));
+    *is_new = !slot;
+    if (slot)
+        return slot;
+    const char *key = arena_string(joiner->arena, joiner->key.bytes, joiner->key.length);
+    slot = ARENA_NEW(joiner->arena, struct slot, 1);
+    if (!key || !slot || !table_put(&joiner->by_key, key, slot) ||
+        !VECTOR_PUSH(&joiner->slots, slot))
+        return NULL;
+    slot->number = joiner->slots.count;
+    return slot;
+}
+
+/* It inlines functions, and numbers the other nodes as in the file, once Constants have become
+ * weights. "" for a name that cannot be foretold. */
+static const char *their_name(struct arena *arena, const struct node *node, int position)
+{
+    const struct node *owner = node->graph->owner;
+    if (owner && owner->is_call)
+        return *node->name ? arena_printf(arena, "_inlfunc_%s_%s", owner->op, node->name) : "";
+    return *node->name ? node->name : arena_printf(arena, "%s_%d", node->op, position);
+}
+
+static bool add_ours(struct joiner *joiner, const struct model *model, const struct profile *ours)
+{
+    struct slot **inside = ARENA_NEW(joiner->arena, struct slot *, model->nodes.count);
+    int *positions = ARENA_NEW(joiner->arena, int, model->nodes.count);
+    if (!inside || !positions)
+        return false;
+    for (size_t i = 0; i < model->graphs.count; i++) {
+        const struct graph *graph = model->graphs.items[i];
+        for (int j = 0, position = 0; j < graph->node_count; j++) {
+            positions[graph->nodes[j].id] = position;
+            position += strcmp(graph->nodes[j].op, "Constant") != 0;
+        }
+    }
+    for (size_t i = 0; i < ours->row_count; i++) {
+        const struct node *node = ours->rows[i].node, *owner = node->graph->owner;
+        struct slot *around = owner ? inside[owner->id] : NULL;
+        const char *name = their_name(joiner->arena, node, positions[node->id]);
+        bool is_new;
+        struct slot *slot = name ? find_slot(joiner, around, name, &is_new) : NULL;
+        if (!slot)
+            return false;
+        slot->row.node = is_new && *name ? node : NULL;
+        inside[node->id] = node->is_call ? around : slot;
+    }
+    return true;
+}
+
+/* Where an event has been put. */
+struct placing {
+    const struct ort_event *event;
+    const struct placing *parent;
+    struct slot *slot;
+};
+
+static bool is_inside(const struct ort_event *inner, const struct ort_event *outer)
+{
+    return inner->thread == outer->thread && inner->run == outer->run &&
+           inner->start >= outer->start && inner->start + inner->duration > outer->start &&
+           inner->start <= outer->start + outer->duration;
+}
+
+static bool add_sample(struct joiner *joiner, struct slot *slot, const struct ort_event *event)
+{
+    if (!slot->samples || slot->samples->run != event->run) {
+        struct sample fresh = { .run = event->run, .next = slot->samples };
+        if (!(slot->samples = arena_copy(joiner->arena, &fresh, 1, sizeof fresh)))
+            return false;
+    }
+    slot->samples->host += event->duration / 1e3;
+    slot->samples->gpu += event->gpu / 1e3;
+    slot->row.name = event->name;
+    slot->row.op = event->op;
+    slot->row.provider = event->provider;
+    return true;
+}
+
+/* From the last event to the first, since a node ends after those inside it. */
+static bool add_theirs(struct joiner *joiner, const struct ort_profile *theirs, size_t first_run)
+{
+    struct placing *placings = ARENA_NEW(joiner->arena, struct placing, theirs->events.count);
+    const struct placing *latest[THREAD_SLOTS] = { 0 };
+    for (size_t i = theirs->events.count; placings && i--;) {
+        const struct ort_event *event = &theirs->events.items[i];
+        if (event->run < first_run || event->run == theirs->runs.count)
+            continue;
+        const struct placing *parent = latest[event->thread % THREAD_SLOTS];
+        while (parent && !is_inside(event, parent->event))
+            parent = parent->parent;
+        struct slot *slot =
+            find_slot(joiner, parent ? parent->slot : NULL, event->name, &(bool){ false });
+        if (!slot || !add_sample(joiner, slot, event))
+            return false;
+        if (parent)
+            parent->slot->samples->host -= event->duration / 1e3;
+        placings[i] = (struct placing){ event, parent, slot };
+        latest[event->thread % THREAD_SLOTS] = &placings[i];
+    }
+    return placings != NULL;
+}
+
+static double median_of(const struct slot *slot, bool gpu, double *times)
+{
+    size_t count = 0;
+    for (const struct sample *sample = slot->samples; sample; sample = sample->next)
+        times[count++] = gpu ? sample->gpu : sample->host;
+    return fmax(0, profile_median(times, count));
+}
+
+bool imported_join(const struct ort_profile *theirs, const struct model *model,
+                   const struct profile *ours, struct arena *arena, struct imported *imported,
+                   struct error *error)
+{
+    struct joiner joiner = { .arena = arena };
+    size_t first_run = theirs->runs.count > 1, runs = theirs->runs.count - first_run;
+    *imported = (struct imported){ .runs = runs, .has_gpu = theirs->has_gpu };
+    double *times = arena_copy(arena, theirs->runs.items + first_run, runs, sizeof *times);
+    bool ok = times && add_ours(&joiner, model, ours) && add_theirs(&joiner, theirs, first_run) &&
+              (imported->rows = ARENA_NEW(arena, struct imported_row, joiner.slots.count));
+    if (ok)
+        imported->total_millis = profile_median(times, runs) / 1e3;
+    for (size_t i = 0; ok && i < joiner.slots.count; i++) {
+        struct slot *slot = joiner.slots.items[i];
+        if (!slot->samples)
+            continue;
+        slot->row.millis = median_of(slot, false, times);
+        slot->row.gpu_millis = median_of(slot, true, times);
+        imported->rows[imported->row_count++] = slot->row;
+    }
+    table_free(&joiner.by_key);
+    free(joiner.slots.items);
+    text_free(&joiner.key);
+    return ok || error_no_memory(error);
+}

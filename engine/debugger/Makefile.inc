@@ -1,0 +1,9 @@
+libengine_a_SOURCES += %D%/births.c %D%/births.h
+libengine_a_SOURCES += %D%/breakpoints.c %D%/breakpoints.h
+libengine_a_SOURCES += %D%/checkpoints.c %D%/checkpoints.h
+libengine_a_SOURCES += %D%/debugger.c %D%/debugger.h
+libengine_a_SOURCES += %D%/load_inputs.c %D%/load_inputs.h
+libengine_a_SOURCES += %D%/load_table.c %D%/load_table.h
+libengine_a_SOURCES += %D%/moves.c
+libengine_a_SOURCES += %D%/snapshot.c %D%/snapshot.h
+libengine_a_SOURCES += %D%/switch_mode.c

@@ -1,0 +1,21 @@
+/* What the image decoders share. Each fills `pixels` with RGB. */
+#ifndef ENGINE_FORMATS_MEDIA_IMAGE_READER_H
+#define ENGINE_FORMATS_MEDIA_IMAGE_READER_H
+
+#include "engine/formats/media/image.h"
+
+struct image_reader {
+    const uint8_t *bytes;
+    size_t length, position;
+    struct value *pixels; /* the caller releases it, also on failure */
+    struct pool *pool;
+    struct error *error;
+};
+
+/* Checks the size and makes `pixels`. */
+bool image_allocate(struct image_reader *reader, int64_t height, int64_t width);
+
+bool image_read_bmp(struct image_reader *reader);
+bool image_read_pnm(struct image_reader *reader);
+
+#endif

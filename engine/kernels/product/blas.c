@@ -1,0 +1,150 @@
+#include "engine/kernels/product/blas.h"
+
+#include <cblas.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define LIBRARY "libopenblas.so.0"
+
+enum { THREAD_SPACE = 129 << 20 }; /* what it maps for each thread that calls it */
+
+struct blas {
+    void *library;
+    __typeof__(cblas_sgemm) *sgemm;
+    __typeof__(cblas_dgemm) *dgemm;
+    char *(*config)(void), *(*core)(void);
+    int threading;                   /* OPENBLAS_SEQUENTIAL, OPENBLAS_THREAD or OPENBLAS_OPENMP */
+    int threads;                     /* for which it has memory */
+    void (*set_openmp_threads)(int); /* of the OpenMP that it was built with, or NULL */
+    pthread_mutex_t lock;
+};
+
+/* OpenBLAS retries a failed allocation for ever, so we try first. */
+static bool check_space(int threads, struct error *error)
+{
+    size_t size = (size_t)threads * THREAD_SPACE;
+    void *space = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (space == MAP_FAILED)
+        return error_fail(error, ERROR_MEMORY,
+                          "OpenBLAS needs %s of address space for %s, and cannot have it "
+                          "(see --threads and ulimit -v)",
+                          label_bytes((double)size).text, label_plural(threads, "thread").text);
+    munmap(space, size);
+    return true;
+}
+
+static struct blas *load(struct error *error)
+{
+    /* Its own threads would start while it loads, and spin. It stays loaded for other machines. */
+    setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library) {
+        error_set(error, ERROR_UNSUPPORTED,
+                  "matrix products need OpenBLAS (Debian: libopenblas0): %s", dlerror());
+        return NULL;
+    }
+    struct blas found = { .library = library,
+                          .sgemm = dlsym(library, "cblas_sgemm"),
+                          .dgemm = dlsym(library, "cblas_dgemm"),
+                          .config = dlsym(library, "openblas_get_config"),
+                          .core = dlsym(library, "openblas_get_corename") };
+    int (*threading)(void) = dlsym(library, "openblas_get_parallel");
+    void (*set_threads)(int) = dlsym(library, "openblas_set_num_threads");
+    struct blas *blas = NULL;
+    if (!found.sgemm || !found.dgemm || !found.config || !found.core || !threading || !set_threads)
+        error_set(error, ERROR_UNSUPPORTED, LIBRARY " was built without the CBLAS interface");
+    else if (!(blas = malloc(sizeof *blas)))
+        (void)error_no_memory(error);
+    if (!blas) {
+        dlclose(library);
+        return NULL;
+    }
+    set_threads(1);
+    found.threading = threading();
+    found.set_openmp_threads = dlsym(library, "omp_set_num_threads");
+    *blas = found;
+    pthread_mutex_init(&blas->lock, NULL);
+    return blas;
+}
+
+/* Has it map its buffers now, while the space that we checked is still free. It keeps them. */
+static void claim_space(void *library, int threads)
+{
+    void *(*take)(int) = dlsym(library, "blas_memory_alloc");
+    void (*give)(void *) = dlsym(library, "blas_memory_free");
+    void *buffers[48]; /* its table has room for at least this many */
+    int count = take && give ? (int)min_i64(threads, COUNT_OF(buffers)) : 0;
+    for (int i = 0; i < count; i++)
+        buffers[i] = take(0);
+    for (int i = 0; i < count; i++)
+        if (buffers[i])
+            give(buffers[i]);
+}
+
+bool blas_open(struct machine *machine, struct error *error)
+{
+    /* A build for OpenMP maps a buffer as it loads. */
+    if (!machine->blas && !(check_space(2, error) && (machine->blas = load(error))))
+        return false;
+    struct blas *blas = machine->blas;
+    if (blas->threads >= machine->threads)
+        return true;
+    if (!check_space(machine->threads - blas->threads, error))
+        return false;
+    claim_space(blas->library, machine->threads);
+    blas->threads = machine->threads;
+    return true;
+}
+
+void blas_close(struct blas *blas)
+{
+    if (!blas)
+        return;
+    pthread_mutex_destroy(&blas->lock);
+    dlclose(blas->library);
+    free(blas);
+}
+
+struct label blas_describe(const struct blas *blas)
+{
+    const char *config = blas->config(), *version = config + strcspn(config, " ");
+    version += *version != '\0';
+    return label_printf("OpenBLAS %.*s %s", (int)strcspn(version, " "), version, blas->core());
+}
+
+bool blas_takes(const struct gemm *gemm)
+{
+    /* With an alpha of 0 it reads neither matrix, and so would miss a NaN. */
+    return dtype_is_float(gemm->dtype) && gemm->alpha != 0 && gemm->k <= INT_MAX &&
+           gemm->a.stride <= INT_MAX && gemm->b.stride <= INT_MAX && gemm->c_stride <= INT_MAX;
+}
+
+static void multiply(const struct blas *blas, const struct gemm *g)
+{
+    enum CBLAS_TRANSPOSE a = g->a.transposed ? CblasTrans : CblasNoTrans,
+                         b = g->b.transposed ? CblasTrans : CblasNoTrans;
+    if (g->dtype == DTYPE_F32)
+        blas->sgemm(CblasRowMajor, a, b, (int)g->m, (int)g->n, (int)g->k, (float)g->alpha,
+                    g->a.data, (int)g->a.stride, g->b.data, (int)g->b.stride, (float)g->beta, g->c,
+                    (int)g->c_stride);
+    else
+        blas->dgemm(CblasRowMajor, a, b, (int)g->m, (int)g->n, (int)g->k, g->alpha, g->a.data,
+                    (int)g->a.stride, g->b.data, (int)g->b.stride, g->beta, g->c, (int)g->c_stride);
+}
+
+void blas_multiply(struct blas *blas, const struct gemm *gemm)
+{
+    /* A build for OpenMP starts as many threads as OpenMP would give the calling one. */
+    if (blas->threading == OPENBLAS_OPENMP && blas->set_openmp_threads)
+        blas->set_openmp_threads(1);
+    /* A sequential one may have been built without locks. */
+    if (blas->threading == OPENBLAS_SEQUENTIAL)
+        pthread_mutex_lock(&blas->lock);
+    multiply(blas, gemm);
+    if (blas->threading == OPENBLAS_SEQUENTIAL)
+        pthread_mutex_unlock(&blas->lock);
+}

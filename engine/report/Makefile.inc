@@ -1,0 +1,9 @@
+libengine_a_SOURCES += %D%/json_text.c %D%/json_text.h
+libengine_a_SOURCES += %D%/reply.c %D%/reply.h
+libengine_a_SOURCES += %D%/reply_json.c
+libengine_a_SOURCES += %D%/reply_text.c
+libengine_a_SOURCES += %D%/style.c %D%/style.h
+libengine_a_SOURCES += %D%/value_text.c %D%/value_text.h
+libengine_a_SOURCES += %D%/pictures/picture.c %D%/pictures/picture.h
+libengine_a_SOURCES += %D%/pictures/picture_colour.c
+libengine_a_SOURCES += %D%/pictures/picture_histogram.c

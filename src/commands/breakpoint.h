@@ -1,9 +1,0 @@
-/* For `info breakpoints`. */
-#ifndef SRC_COMMANDS_BREAKPOINT_H
-#define SRC_COMMANDS_BREAKPOINT_H
-
-#include "src/commands/command.h"
-
-bool list_breakpoints(struct invocation *invocation);
-
-#endif

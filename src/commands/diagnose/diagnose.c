@@ -1,0 +1,219 @@
+/* Commands that give findings. */
+#include "engine/analysis/diagnose/diagnose.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/analysis/check/check.h"
+#include "engine/kernels/array/statistics.h"
+#include "src/commands/arguments.h"
+#include "src/commands/parts.h"
+#include "src/commands/run/samples.h"
+
+#define FINDING_LAYOUT(style) \
+    "{@" style \
+    "}{severity}{@} {@dim}[{code}]{@}{? {node}?}{?  {@dim}{_source}{@}?}\n{_message:text}"
+
+static void add_finding(struct reply *list, const struct finding *finding)
+{
+    static const char *const layouts[] = { FINDING_LAYOUT("bold"), FINDING_LAYOUT("warning"),
+                                           FINDING_LAYOUT("error") };
+    struct reply *object = reply_object(list, NULL, layouts[finding->severity]);
+    const struct node *node = finding->node;
+    reply_string(object, "severity", severity_name(finding->severity));
+    reply_string(object, "code", finding_code_name(finding->code));
+    reply_node(object, "node", node, NODE_LAYOUT);
+    reply_string(object, "tensor", finding->edge ? finding->edge->name : NULL);
+    reply_string(object, "message", finding->message);
+    reply_printf(object, "_message", "    %s", finding->message);
+    if (node && node->source && !finding->is_failure)
+        reply_printf(object, "_source", "%s%s%s", node->source, node->code ? ": " : "",
+                     node->code ? node->code : "");
+}
+
+/* Adds those that are not waived, and returns the first of them, or NULL. */
+static const struct finding *report(struct invocation *invocation, const struct findings *findings)
+{
+    const struct policy *policy = &invocation->session->policy;
+    struct reply *list = reply_list(invocation->reply, "findings");
+    const struct finding *first = NULL;
+    int64_t counts[SEVERITY_ERROR + 1] = { 0 }, waived = 0;
+    for (const struct finding *finding = findings->items;
+         finding && finding < findings->items + findings->count; finding++) {
+        if (policy_waives(policy, invocation->model, finding)) {
+            waived++;
+            continue;
+        }
+        add_finding(list, finding);
+        counts[finding->severity]++;
+        first = first ? first : finding;
+        if (policy_fails(policy, finding))
+            invocation->code = EXIT_FOUND;
+    }
+    struct reply *tally = reply_list(invocation->reply, "_tally");
+    for (int severity = SEVERITY_ERROR; severity >= 0; severity--)
+        if (counts[severity])
+            reply_string(
+                tally, NULL,
+                label_plural(counts[severity], severity_name((enum severity)severity)).text);
+    if (!first)
+        reply_string(tally, NULL, "nothing found");
+    if (waived)
+        reply_printf(tally, NULL, "%" PRId64 " ignored", waived);
+    reply_int(invocation->reply, "ignored", waived);
+    reply_layout(invocation->reply, "{findings:lines}{@bold}{_tally}{@}");
+    return first;
+}
+
+static bool check_command(struct invocation *invocation)
+{
+    struct findings findings = { .arena = invocation->arena };
+    if (!expect_no_more(invocation) ||
+        !check_model(invocation->debugger->runtime, &findings, invocation->error))
+        return false;
+    report(invocation, &findings);
+    return true;
+}
+
+/* The sample to report on: the first that fails, or else the first with the gravest finding. */
+struct search {
+    int64_t sample;
+    int gravity;
+    int64_t warned; /* samples */
+};
+
+static bool diagnose_sample(struct invocation *invocation, void *context, bool *stop)
+{
+    const struct policy *policy = &invocation->session->policy;
+    struct search *search = context;
+    struct arena arena = { 0 };
+    struct findings findings = { .arena = &arena };
+    struct debugger *debugger = invocation->debugger;
+    int64_t blocked, sample = debugger->runtime->inputs.sample;
+    bool ok = sample ? diagnose_run(debugger, &findings, &blocked, invocation->error)
+                     : diagnose(debugger, &findings, &blocked, invocation->error);
+    int gravity = 0;
+    for (size_t i = 0; ok && i < findings.count; i++) {
+        const struct finding *finding = &findings.items[i];
+        if (policy_waives(policy, invocation->model, finding))
+            continue;
+        *stop |= policy_fails(policy, finding);
+        if (finding->step)
+            gravity = (int)max_i64(gravity, finding->severity + 1);
+    }
+    search->warned += gravity > SEVERITY_WARNING;
+    if (*stop || gravity > search->gravity) {
+        search->sample = sample;
+        search->gravity = gravity;
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+static bool find_guilty_sample(struct invocation *invocation)
+{
+    struct search search = { 0 };
+    if (!expect_no_more(invocation) || !samples_visit(invocation, 0, diagnose_sample, &search))
+        return false;
+    if (search.warned > 1)
+        text_printf(&invocation->notes, "%s gave a warning or worse; one is shown\n",
+                    label_plural(search.warned, "sample").text);
+    reply_int(invocation->reply, "_sample", search.sample);
+    return samples_load_quietly(invocation, search.sample);
+}
+
+static bool diagnose_command(struct invocation *invocation)
+{
+    struct debugger *debugger = invocation->debugger;
+    struct findings findings = { .arena = invocation->arena };
+    int64_t blocked;
+    if (take_keyword(invocation, "--all") && !find_guilty_sample(invocation))
+        return false;
+    if (!expect_no_more(invocation) || !diagnose(debugger, &findings, &blocked, invocation->error))
+        return false;
+    const struct finding *guilty = NULL;
+    for (size_t i = 0; i < findings.count && !guilty; i++)
+        if (findings.items[i].step && findings.items[i].severity > SEVERITY_NOTE &&
+            !policy_waives(&invocation->session->policy, invocation->model, &findings.items[i]))
+            guilty = &findings.items[i];
+
+    if (guilty && !diagnose_go_to(debugger, guilty, invocation->error))
+        return false;
+
+    bool stands_at_failure =
+        debugger->stop.reason == STOP_ERROR || debugger->stop.reason == STOP_UNSUPPORTED;
+    reply_stop(invocation, !stands_at_failure);
+    report(invocation, &findings);
+    reply_int(invocation->reply, "blocked", blocked);
+    if (blocked)
+        reply_printf(invocation->reply, "_blocked", "%s could not run",
+                     label_plural(blocked, "node").text);
+    if (guilty)
+        reply_printf(invocation->reply, "_place", "the run stands %s %s",
+                     stands_at_failure ? "before" : "after",
+                     label_node_id(debugger->stop.node).text);
+    reply_layout(invocation->reply, "{findings:lines}{@bold}{_tally}{@}{? after {samples:+sample}; "
+                                    "sample {_sample} is loaded?}{?; {_blocked}?}{?; "
+                                    "{_place}, so `print $in0` shows its input?}");
+    return true;
+}
+
+static bool assert_command(struct invocation *invocation)
+{
+    const char *text = invocation->arguments;
+    const struct value *value = take_value(invocation);
+    if (!value)
+        return false;
+    if (!value_is_real(value))
+        return error_fail(invocation->error, ERROR_USAGE, "assert needs numbers or bools, not %s",
+                          label_value(value).text);
+    struct statistics statistics = statistics_of(&invocation->debugger->machine, value);
+    int64_t failing = statistics.zeros + statistics.nan, first = 0;
+    struct findings findings = { .arena = invocation->arena };
+    while (failing && first < value->count - 1 &&
+           (tensor_f64(value, first) < 0 || tensor_f64(value, first) > 0))
+        first++;
+    if (failing && value->count == 1)
+        findings_add(&findings, FINDING_ASSERT, NULL, NULL, "%s is false", text);
+    else if (failing)
+        findings_add(&findings, FINDING_ASSERT, NULL, NULL,
+                     "%s is false for %" PRId64 " of %s, the first at %s", text, failing,
+                     label_plural(value->count, "element").text,
+                     label_position(&value->shape, first).text);
+    reply_bool(invocation->reply, "holds", !failing);
+    report(invocation, &findings);
+    reply_layout(invocation->reply, failing ? "{findings:lines}" : "{@good}holds{@}");
+    return true;
+}
+
+const struct command diagnose_commands[] = {
+    { .name = "check",
+      .usage = "",
+      .summary = "find the faults that show without running",
+      .help = "Looks for wrong types and shapes, frozen sizes, names that are undefined or defined "
+              "twice, missing or "
+              "spoilt weights, unused inputs and unknown operators. An error gives exit code 1.",
+      .example = "check",
+      .handler = check_command },
+    { .name = "diagnose",
+      .usage = "[--all]",
+      .words = "--all",
+      .summary = "check, run, and stop at the guilty node",
+      .help =
+          "Checks, and then runs once while watching for NaN, Inf, empty tensors, quantisation "
+          "loss and float16's "
+          "range. A cause is reported before its effects, and the run is left at the first "
+          "guilty node. With --all, goes through the samples until one has a finding that fails.",
+      .example = "diagnose",
+      .flags = COMMAND_COMPUTES,
+      .handler = diagnose_command },
+    { .name = "assert",
+      .usage = "EXPR",
+      .summary = "fail unless an expression is true",
+      .help = "Gives a finding, and so exit code 1, unless every element of EXPR is true.",
+      .example = "assert argmax(probabilities) == 7",
+      .flags = COMMAND_COMPUTES,
+      .completes = COMPLETE_TENSORS,
+      .handler = assert_command },
+    { 0 },
+};

@@ -1,0 +1,131 @@
+#include "src/commands/diagnose/diff_parts.h"
+
+#include <string.h>
+
+#include "engine/analysis/diff/pairing_graph.h"
+#include "src/commands/parts.h"
+
+enum { MOST_NAMED = 3, WIDEST = 40, MOST_LINES = 4 };
+
+static void add_strays(struct reply *list, struct reply *summaries, const char *side,
+                       const char *const *names, size_t count)
+{
+    if (!count)
+        return;
+    struct reply *summary = reply_object(summaries, NULL, "{count:+tensor} {side} ({names})");
+    struct reply *named = reply_list(summary, "names");
+    reply_string(summary, "side", strcmp(side, "ours") == 0 ? "here" : "there");
+    reply_int(summary, "count", (int64_t)count);
+    bool cut = false;
+    for (size_t i = 0, width = 0; i < count; i++) {
+        struct reply *object = reply_object(list, NULL, "");
+        reply_string(object, "tensor", names[i]);
+        reply_string(object, "side", side);
+        width += strlen(names[i]);
+        if (!cut)
+            reply_string(named, NULL,
+                         (cut = i && (i == MOST_NAMED || width > WIDEST)) ? "..." : names[i]);
+    }
+}
+
+/* The results that depend on the inputs and are not `paired`, in the graphs that are `searched`.
+ * One that is only paired in another type, as before its quantisation, is not listed. */
+static size_t list_unpaired(const struct facts *facts, bool *paired, const bool *searched,
+                            const char **names)
+{
+    const struct model *model = facts->program->model;
+    size_t count = 0;
+    for (size_t i = 0; i < model->edges.count; i++)
+        paired[skeleton_source(facts, model->edges.items[i])->id] |= paired[i];
+    for (size_t i = 0; i < model->edges.count; i++) {
+        const struct edge *edge = model->edges.items[i];
+        if (edge->producer && !paired[skeleton_source(facts, edge)->id] &&
+            facts_edge_varies(facts, edge) && (!edge->graph->owner || searched[edge->graph->id]))
+            names[count++] = edge->name;
+    }
+    return count;
+}
+
+bool reply_unmatched(struct invocation *invocation, const struct diff *diff)
+{
+    const struct other *other = diff->other;
+    const struct model *ours = invocation->model;
+    const struct model *theirs = other->kind == OTHER_MODEL ? other->runtime->model : ours;
+    struct arena *arena = invocation->arena;
+    size_t saved = other->archive ? other->archive->count : 0;
+    const char **names =
+        ARENA_NEW(arena, const char *, ours->edges.count + theirs->edges.count + saved);
+    bool *our_edges = ARENA_NEW(arena, bool, ours->edges.count);
+    bool *our_graphs = ARENA_NEW(arena, bool, ours->graphs.count);
+    bool *their_edges = ARENA_NEW(arena, bool, theirs->edges.count);
+    bool *their_graphs = ARENA_NEW(arena, bool, theirs->graphs.count);
+    if (arena->failed)
+        return error_no_memory(invocation->error);
+    for (size_t i = 0; i < ours->edges.count; i++) {
+        const struct edge *partner = other->kind == OTHER_MODEL ? other->pairing.edges[i] : NULL;
+        our_edges[i] = other->names[i] != NULL;
+        if (partner)
+            their_edges[partner->id] = their_graphs[partner->graph->id] =
+                our_graphs[ours->edges.items[i]->graph->id] = true;
+    }
+
+    struct reply *list = reply_list(invocation->reply, "unmatched");
+    struct reply *line = reply_object(invocation->reply, "_unmatched", "{?not paired: {sides}\n?}");
+    struct reply *sides = reply_list(line, "sides");
+    add_strays(list, sides, "ours", names,
+               list_unpaired(invocation->debugger->runtime->facts, our_edges, our_graphs, names));
+    size_t count = other->kind == OTHER_MODEL
+                       ? list_unpaired(other->runtime->facts, their_edges, their_graphs, names)
+                       : 0;
+    for (size_t i = 0; i < saved; i++)
+        if (!other->used[i])
+            names[count++] = other->archive->names[i];
+    add_strays(list, sides, "other", names, count);
+    return true;
+}
+
+static const char *const kind_names[] = {
+    [DIFFERENCE_ATTRIBUTE] = "attribute", [DIFFERENCE_WEIGHT] = "weight",
+    [DIFFERENCE_OPERATOR] = "operator",   [DIFFERENCE_REMOVED] = "removed",
+    [DIFFERENCE_ADDED] = "added",
+};
+
+static void add_change(struct reply *list, const struct difference *change)
+{
+    struct reply *object = reply_object(
+        list, NULL, change->node ? "  {node}: {message}" : "  {other_node}: {message}");
+    reply_string(object, "kind", kind_names[change->kind]);
+    reply_node(object, "node", change->node, NODE_LAYOUT);
+    reply_node(object, "other_node", change->other_node, NODE_LAYOUT);
+    reply_string(object, "name", change->name);
+    reply_string(object, "message", change->message);
+}
+
+/* The text counts them all, and spells out a few: first those of the node at fault. */
+void reply_changes(struct invocation *invocation, const struct diff *diff)
+{
+    static const char *const counted[] = { "{n:+attribute}", "{n:+weight}", "{n:+operator}",
+                                           "{n:+node} only here", "{n:+node} only there" };
+    const struct node *guilty = diff->first ? diff->first->edge->producer : NULL;
+    const struct difference *changes = diff->changes.list.items;
+    size_t count = diff->changes.list.count, shown = 0;
+    struct reply *list = reply_list(invocation->reply, "changes");
+    struct reply *text =
+        reply_object(invocation->reply, "_changes", "{?changed: {counts}\n?}{lines:lines}");
+    struct reply *counts = reply_list(text, "counts"), *lines = reply_list(text, "lines");
+    int64_t tally[COUNT_OF(counted)] = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        add_change(list, &changes[i]);
+        tally[changes[i].kind]++;
+        if (guilty && changes[i].node == guilty && shown++ < MOST_LINES)
+            add_change(lines, &changes[i]);
+    }
+    for (size_t kind = 0; kind < COUNT_OF(tally); kind++) {
+        if (tally[kind])
+            reply_int(reply_object(counts, NULL, counted[kind]), "n", tally[kind]);
+        for (size_t i = 0; i < count && tally[kind] <= MOST_LINES; i++)
+            if (changes[i].kind == kind && (!guilty || changes[i].node != guilty) &&
+                shown++ < MOST_LINES)
+                add_change(lines, &changes[i]);
+    }
+}

@@ -1,9 +1,0 @@
-/* For `info node`. */
-#ifndef SRC_COMMANDS_INFO_NODE_H
-#define SRC_COMMANDS_INFO_NODE_H
-
-#include "src/commands/command.h"
-
-bool describe_node(struct invocation *invocation);
-
-#endif

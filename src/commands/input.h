@@ -1,9 +1,0 @@
-/* For `info inputs`. */
-#ifndef SRC_COMMANDS_INPUT_H
-#define SRC_COMMANDS_INPUT_H
-
-#include "src/commands/command.h"
-
-bool list_inputs(struct invocation *invocation);
-
-#endif

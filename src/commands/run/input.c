@@ -1,0 +1,172 @@
+/* Commands that give the model its inputs. */
+#include "src/commands/run/input.h"
+
+#include <string.h>
+
+#include "engine/debugger/load_inputs.h"
+#include "engine/formats/format.h"
+#include "engine/model/select.h"
+#include "src/commands/arguments.h"
+#include "src/commands/parts.h"
+#include "src/commands/run/image_options.h"
+
+bool list_inputs(struct invocation *invocation)
+{
+    const struct runtime *runtime = invocation->debugger->runtime;
+    const struct graph *graph = runtime->model->graph;
+    struct reply *list = reply_list(invocation->reply, "inputs");
+    for (int i = 0; i < graph->input_count; i++) {
+        const struct edge *edge = graph->inputs[i];
+        const struct input *input = &runtime->inputs.items[i];
+        struct reply *object = reply_tensor(list, NULL, edge->name, &runtime->facts->of[edge->id],
+                                            "{name}\t{@type}{_type}{@}\t{actual}\t{?{@warning}made "
+                                            "up:{@} {made_up:flag}?}{source}");
+        struct draft actual;
+        struct shape shape;
+        draft_init(&actual);
+        if (input->value) {
+            fact_from_value(&actual.fact, input->value);
+        } else if (inputs_shape(&runtime->inputs, edge, &shape)) {
+            fact_copy(&actual.fact, edge->declared);
+            if (edge->declared->kind == VALUE_TENSOR)
+                fact_set_shape(&actual.fact, &shape);
+        }
+        reply_fact(reply_object(object, "actual", "{_type}"), &actual.fact);
+        reply_bool(object, "made_up", !input->source);
+        reply_string(object, "source",
+                     input->source
+                         ? input->source
+                         : inputs_describe_filling(&runtime->inputs, runtime->facts, edge).text);
+    }
+    reply_layout(invocation->reply,
+                 graph->input_count ? "{inputs:lines}" : "the model has no inputs");
+    return true;
+}
+
+/* Takes "NAME=" where it is there. `*edge` is NULL where it is not. */
+static bool take_input_name(struct invocation *invocation, const struct edge **edge)
+{
+    const char *equals = strchr(invocation->arguments, '='),
+               *option = strstr(invocation->arguments, " --");
+    bool has_none = strspn(invocation->arguments, "\"'") || path_exists(invocation->arguments) ||
+                    (equals && option && option < equals);
+    const char *name = has_none ? NULL : take_assigned(invocation);
+    *edge = name ? find_input(invocation, name) : NULL;
+    return *edge || !name;
+}
+
+static bool fill_inputs(struct invocation *invocation, const struct edge *edge,
+                        enum filling filling)
+{
+    const struct graph *graph = invocation->model->graph;
+    struct debugger *debugger = invocation->debugger;
+    if (edge)
+        return debugger_set_input(debugger, edge, NULL, NULL, filling, invocation->error);
+    for (int i = 0; i < graph->input_count; i++)
+        if (!debugger_set_input(debugger, graph->inputs[i], NULL, NULL, filling, invocation->error))
+            return false;
+    return true;
+}
+
+static bool give_expression(struct invocation *invocation, const struct edge *edge)
+{
+    const char *source = invocation->arguments;
+    const struct value *value = take_value(invocation);
+    if (!value)
+        return false;
+    /* What is typed in has no type of its own, so its conversion is no news. */
+    struct text notes = { 0 };
+    bool ok = debugger_give_input(invocation->debugger, edge, value,
+                                  label_printf("%.60s", source).text, &notes, invocation->error);
+    if (ok)
+        inputs_note_conflicts(&invocation->debugger->runtime->inputs, &invocation->notes);
+    text_free(&notes);
+    return ok;
+}
+
+static bool give_source(struct invocation *invocation, const struct edge *edge,
+                        const struct image_options *options)
+{
+    static const char *const fillings[] = {
+        [FILL_RANDOM] = "random", [FILL_ZEROS] = "zeros", [FILL_ONES] = "ones"
+    };
+    const char *source = invocation->arguments;
+    for (size_t i = FILL_RANDOM; i < COUNT_OF(fillings); i++)
+        if (strcmp(source, fillings[i]) == 0)
+            return fill_inputs(invocation, edge, (enum filling)i);
+
+    const char *path = find_path(invocation, source);
+    if (!path)
+        return false;
+    struct viewpoint viewpoint = debugger_viewpoint(invocation->debugger);
+    struct expr_names names = viewpoint_names(&viewpoint);
+    bool is_expression = !path_exists(path) && !format_of(path) &&
+                         (strpbrk(source, "[(") || expr_check(source, &names, invocation->error));
+    return is_expression ? give_expression(invocation, edge)
+                         : debugger_load_image(invocation->debugger, edge, path, options,
+                                               &invocation->notes, invocation->error);
+}
+
+static bool input_command(struct invocation *invocation)
+{
+    const struct edge *edge;
+    const struct image_options *options;
+    if (!take_input_name(invocation, &edge) || !take_image_options(invocation, false, &options))
+        return false;
+    if (!*invocation->arguments)
+        return fail_usage(invocation);
+    if (!give_source(invocation, edge, options))
+        return false;
+    invocation->session->said_made_up = false;
+    return list_inputs(invocation);
+}
+
+static bool dim_command(struct invocation *invocation)
+{
+    const char *typed = take_assigned(invocation);
+    int64_t size;
+    if (!typed)
+        return fail_usage(invocation);
+    if (!text_to_int(invocation->arguments, &size) || size < 0)
+        return error_fail(invocation->error, ERROR_USAGE, "\"%s\" is not a size of 0 or more",
+                          invocation->arguments);
+    const char *name = select_unquote(invocation->arena, typed);
+    if (!name)
+        return error_no_memory(invocation->error);
+    if (!debugger_fix_axis(invocation->debugger, name, size, invocation->error))
+        return false;
+    inputs_note_conflicts(&invocation->debugger->runtime->inputs, &invocation->notes);
+    invocation->session->said_made_up = false;
+    return list_inputs(invocation);
+}
+
+const struct command input_commands[] = {
+    { .name = "input",
+      .usage = "[NAME=]SOURCE [OPTION...]",
+      .summary = "give the model an input",
+      .help = "SOURCE is a file (.npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin "
+              "or .raw, .png, .jpg, .bmp or .wav), a folder of input_N.pb, random, zeros, ones, or "
+              "an expression such as [[1,2],[3,4]]. "
+              "NAME may be left out where the file names its arrays or only one input fits. "
+              "A picture is resized to the input (--resize bicubic or bilinear) and laid out as "
+              "its shape suggests (--layout nchw or nhwc), in RGB unless --bgr is given. "
+              "Each element is (pixel * scale - mean) / std: --scale, --mean and --std take one "
+              "number or three, as in --scale 1/255 --mean 0.485,0.456,0.406, and --imagenet sets "
+              "all to ImageNet's. "
+              "Without --scale, floats run from 0 to 1, unless a mean or a std is above 1. "
+              "An input that is not given is made up, seeded and legal. The run restarts.",
+      .example = "input image=zeros",
+      .completes = COMPLETE_INPUTS | COMPLETE_FILES,
+      .words = "random zeros ones --layout --bgr --resize --scale --mean --std --imagenet",
+      .handler = input_command },
+    { .name = "dim",
+      .usage = "NAME=N",
+      .summary = "fix a dynamic axis",
+      .help = "Gives a dynamic axis a size, for shapes and for made-up inputs. An axis without a "
+              "name is INPUT:AXIS, "
+              "as in x:0. The run restarts.",
+      .example = "dim batch=1",
+      .completes = COMPLETE_AXES,
+      .handler = dim_command },
+    { 0 },
+};

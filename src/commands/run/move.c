@@ -1,0 +1,330 @@
+/* Commands that move the run. */
+#include <string.h>
+
+#include "engine/exec/feeds.h"
+#include "src/commands/arguments.h"
+#include "src/commands/parts.h"
+#include "src/commands/run/samples.h"
+
+static bool make_move(struct invocation *invocation, struct move move)
+{
+    if (!expect_no_more(invocation))
+        return false;
+    bool ok = debugger_move(invocation->debugger, &move, invocation->error);
+    reply_stop(invocation, ok);
+    return ok;
+}
+
+static bool make_counted_move(struct invocation *invocation, enum move_kind kind)
+{
+    struct move move = { .kind = kind, .count = 1 };
+    return take_count(invocation, &move.count) && make_move(invocation, move);
+}
+
+/* The edge of the model's own graph whose making makes `edge`. */
+static const struct edge *outermost(const struct edge *edge)
+{
+    const struct node *owner = edge->graph->owner;
+    while (owner && owner->graph->owner)
+        owner = owner->graph->owner;
+    for (int i = 0; owner && i < owner->output_count; i++)
+        if (owner->outputs[i])
+            return owner->outputs[i];
+    return edge;
+}
+
+/* What a decoder has produced: the last of the ids that each pass feeds to the next. */
+struct tokens {
+    struct debugger *debugger;
+    const struct edge *input;
+    struct reply *list;
+};
+
+static bool collect_token(void *context, const struct completion *completion, struct error *error)
+{
+    const struct tokens *tokens = context;
+    const struct cursor *cursor = &tokens->debugger->cursor;
+    if (cursor->frames.count > 1 || cursor_next(cursor))
+        return true;
+    struct value *ids =
+        feeds_evaluate(cursor->runtime, completion->activation, tokens->input, error);
+    int64_t rows = ids && ids->shape.rank > 1 ? ids->shape.dims[0] : 1;
+    struct reply *list = rows > 1 ? reply_list(tokens->list, NULL) : tokens->list;
+    for (int64_t row = 1; ids && value_is_real(ids) && ids->count && row <= rows; row++)
+        reply_int(list, NULL, tensor_i64(ids, row * (ids->count / rows) - 1));
+    value_release(ids);
+    return ids != NULL;
+}
+
+static bool run_passes(struct invocation *invocation, int64_t passes)
+{
+    const struct inputs *inputs = &invocation->debugger->runtime->inputs;
+    const struct graph *graph = invocation->model->graph;
+    struct tokens tokens = { .debugger = invocation->debugger };
+    bool fed = false;
+    for (int i = 0; i < graph->input_count && passes > 1; i++) {
+        fed |= inputs->items[i].feed != NULL;
+        if (inputs->items[i].feed && text_ends_with(graph->inputs[i]->name, "input_ids"))
+            tokens.input = graph->inputs[i];
+    }
+    if (passes > 1 && !fed)
+        text_add(&invocation->notes,
+                 "no input is fed, so every pass has the same inputs (see `help feed`)\n");
+    tokens.list = tokens.input ? reply_list(invocation->reply, "tokens") : NULL;
+    invocation->debugger->cursor.passes = passes;
+    if (!make_move(invocation, (struct move){ .kind = MOVE_CONTINUE,
+                                              .watch = tokens.input ? collect_token : NULL,
+                                              .context = &tokens }))
+        return false;
+    reply_layout(invocation->reply, "{?{@dim}tokens{@} {tokens}\n?}{stop}{displays:lines}");
+    return true;
+}
+
+/* The same run for one sample after another. */
+struct sweep {
+    const struct edge **targets;
+    int count;
+    int64_t passes;
+    int64_t ran;
+    double millis;
+};
+
+static bool run_sample(struct invocation *invocation, void *context, bool *stop)
+{
+    struct sweep *sweep = context;
+    struct debugger *debugger = invocation->debugger;
+    if (!debugger_restart(debugger, sweep->targets, sweep->count, invocation->error))
+        return false;
+    debugger->cursor.passes = sweep->passes;
+    bool ok = debugger_move(debugger, &(struct move){ .kind = MOVE_CONTINUE }, invocation->error);
+    debugger->stop.ran = sweep->ran += debugger->stop.ran;
+    debugger->stop.millis = sweep->millis += debugger->stop.millis;
+    *stop = debugger->stop.reason != STOP_DONE;
+    return ok;
+}
+
+static bool run_samples(struct invocation *invocation, int64_t first, struct sweep sweep)
+{
+    bool ok = samples_visit(invocation, first, run_sample, &sweep);
+    if (!ok && invocation->error->kind <= ERROR_FILE && !invocation->error->node)
+        return false;
+    reply_stop(invocation, ok);
+    if (ok && invocation->debugger->stop.reason == STOP_DONE)
+        reply_layout(invocation->reply, "{@good}ran{@} {samples:+sample}\n{stop}{displays:lines}");
+    return ok;
+}
+
+static bool run_command(struct invocation *invocation)
+{
+    const struct edge **targets =
+        ARENA_NEW(invocation->arena, const struct edge *, strlen(invocation->arguments));
+    int count = 0;
+    int64_t passes = 1, first = -1;
+    if (!targets)
+        return error_no_memory(invocation->error);
+    while (*invocation->arguments) {
+        if (take_keyword(invocation, "--all")) {
+            first = 0;
+            continue;
+        }
+        if (take_keyword(invocation, "--rest")) {
+            first = invocation->debugger->runtime->inputs.sample + 1;
+            continue;
+        }
+        if (take_keyword(invocation, "--passes")) {
+            passes = 0;
+            if (!take_count(invocation, &passes) || (!passes && !fail_usage(invocation)))
+                return false;
+            continue;
+        }
+        const struct edge *edge = find_edge(invocation, take_word(invocation));
+        if (!edge)
+            return false;
+        targets[count++] = outermost(edge);
+    }
+    if (first >= 0)
+        return run_samples(invocation, first,
+                           (struct sweep){ .targets = targets, .count = count, .passes = passes });
+    return debugger_restart(invocation->debugger, targets, count, invocation->error) &&
+           run_passes(invocation, passes);
+}
+
+static bool step_command(struct invocation *invocation)
+{
+    return make_counted_move(invocation, MOVE_STEP);
+}
+
+static bool next_command(struct invocation *invocation)
+{
+    return make_counted_move(invocation, MOVE_NEXT);
+}
+
+static bool back_command(struct invocation *invocation)
+{
+    return make_counted_move(invocation, MOVE_BACK);
+}
+
+static bool continue_command(struct invocation *invocation)
+{
+    return make_move(invocation, (struct move){ .kind = MOVE_CONTINUE });
+}
+
+static bool reverse_command(struct invocation *invocation)
+{
+    return make_move(invocation, (struct move){ .kind = MOVE_REVERSE });
+}
+
+static bool finish_command(struct invocation *invocation)
+{
+    bool outermost_frame = invocation->debugger->cursor.frames.count == 1;
+    return make_move(invocation,
+                     (struct move){ .kind = outermost_frame ? MOVE_CONTINUE : MOVE_FINISH });
+}
+
+static bool until_command(struct invocation *invocation)
+{
+    const struct node *node = take_node(invocation);
+    if (!node)
+        return false;
+    const struct frame *root = &invocation->debugger->cursor.frames.items[0];
+    bool passes_left =
+        cursor_pass(&invocation->debugger->cursor) + 1 < invocation->debugger->cursor.passes;
+    if (plan_position(root->plan, node_within(node, invocation->model->graph)) <
+        (passes_left ? 0 : root->position))
+        return error_fail(invocation->error, ERROR_USAGE,
+                          "%s is not ahead in this run; `restart` starts again",
+                          label_node(node).text);
+    return make_move(invocation, (struct move){ .kind = MOVE_UNTIL, .node = node });
+}
+
+static bool restart_command(struct invocation *invocation)
+{
+    if (!expect_no_more(invocation) ||
+        !debugger_restart(invocation->debugger, NULL, 0, invocation->error))
+        return false;
+    reply_stop(invocation, true);
+    return true;
+}
+
+static bool backtrace_command(struct invocation *invocation)
+{
+    const struct cursor *cursor = &invocation->debugger->cursor;
+    struct reply *frames = reply_list(invocation->reply, "frames");
+    for (size_t i = cursor->frames.count; i-- > 0;) {
+        const struct frame *frame = &cursor->frames.items[i];
+        const struct graph *graph = frame->activation->graph;
+        const struct node *node =
+            frame->position < frame->plan->count ? frame->plan->nodes[frame->position] : NULL;
+        struct reply *object =
+            reply_object(frames, NULL,
+                         "{@dim}{level}{@}  {_place}{node}{? {@dim}in{@} {graph}?}"
+                         "{?{@dim}, iteration{@} {iteration}?}");
+        reply_int(object, "level", (int64_t)(cursor->frames.count - 1 - i));
+        reply_string(object, "_place",
+                     !node                         ? "at the end"
+                     : frame == cursor_top(cursor) ? "before "
+                                                   : "inside ");
+        reply_node(object, "node", node, NODE_LAYOUT);
+        reply_string(object, "graph", graph->attribute ? graph->attribute : graph->name);
+        if (activation_loop(frame->activation) == frame->activation)
+            reply_int(object, "iteration", frame->activation->iteration);
+    }
+    reply_layout(invocation->reply, "{frames:lines}");
+    return expect_no_more(invocation);
+}
+
+const struct command move_commands[] = {
+    { .name = "run",
+      .key = 'r',
+      .alias = "r",
+      .usage = "[TENSOR...] [--passes N] [--all|--rest]",
+      .summary = "run from the start",
+      .help =
+          "Runs from the start to a breakpoint or the end. With tensors, runs only the nodes that "
+          "they need. With --passes, runs the model N times, with the feeds applied between them. "
+          "With --all, runs each of the samples until one stops; --rest goes on with those after "
+          "it.",
+      .words = "--passes --all --rest",
+      .example = "run logits",
+      .flags = COMMAND_COMPUTES,
+      .completes = COMPLETE_TENSORS,
+      .handler = run_command },
+    { .name = "step",
+      .key = 's',
+      .alias = "s",
+      .usage = "[N]",
+      .summary = "run one node",
+      .help = "Runs N nodes, entering If, Loop, Scan and local functions.",
+      .example = "step 3",
+      .flags = COMMAND_COMPUTES | COMMAND_REPEATS,
+      .handler = step_command },
+    { .name = "next",
+      .key = 'n',
+      .alias = "n",
+      .usage = "[N]",
+      .summary = "run one node, with all inside it",
+      .help = "Runs N nodes, each with its subgraphs or its function's body.",
+      .example = "next",
+      .flags = COMMAND_COMPUTES | COMMAND_REPEATS,
+      .handler = next_command },
+    { .name = "finish",
+      .key = 'f',
+      .usage = "",
+      .summary = "run to the end of this subgraph's node",
+      .help = "Runs until the If, Loop, Scan or call that the run is inside has completed. Outside "
+              "any, it continues.",
+      .example = "finish",
+      .flags = COMMAND_COMPUTES | COMMAND_REPEATS,
+      .handler = finish_command },
+    { .name = "until",
+      .alias = "u",
+      .usage = "NODE",
+      .summary = "run up to a node",
+      .help = "Runs up to NODE and stops before it, as at a breakpoint.",
+      .example = "until #5",
+      .flags = COMMAND_COMPUTES,
+      .completes = COMPLETE_NODES,
+      .handler = until_command },
+    { .name = "continue",
+      .key = 'c',
+      .alias = "c",
+      .usage = "",
+      .summary = "run to a breakpoint or the end",
+      .help = "Runs on to a breakpoint or the end. Ctrl-C stops it and keeps the state.",
+      .example = "continue",
+      .flags = COMMAND_COMPUTES | COMMAND_REPEATS,
+      .handler = continue_command },
+    { .name = "back",
+      .key = 'S',
+      .usage = "[N]",
+      .summary = "undo one step",
+      .help = "Goes back N nodes, also through the iterations of a loop. What has been dropped is "
+              "computed again.",
+      .example = "back 2",
+      .flags = COMMAND_REPEATS,
+      .handler = back_command },
+    { .name = "reverse-continue",
+      .key = 'C',
+      .alias = "rc",
+      .usage = "",
+      .summary = "go back to a breakpoint or the start",
+      .help = "Goes back to the last place where a breakpoint holds, or to the start.",
+      .example = "reverse-continue",
+      .flags = COMMAND_REPEATS,
+      .handler = reverse_command },
+    { .name = "restart",
+      .key = 'R',
+      .usage = "",
+      .summary = "stand before the first node",
+      .help = "Forgets all results and stands before the first node. Inputs and breakpoints stay.",
+      .example = "restart",
+      .handler = restart_command },
+    { .name = "backtrace",
+      .alias = "bt",
+      .usage = "",
+      .summary = "show the subgraphs that the run is in",
+      .help = "Shows where the run stands in each graph that it is inside, the innermost first.",
+      .example = "backtrace",
+      .handler = backtrace_command },
+    { 0 },
+};

@@ -1,0 +1,395 @@
+#include "src/commands/time/profile_report.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/commands/parts.h"
+
+enum { MOST_SHOWN = 25, MOST_LEFT_OVER = 8, LEAST_NAME = 12, NUMBERS_WIDTH = 48 };
+
+#define OWN_HEADER \
+    "\v{@dim}time{@}\v{@dim}share{@}\v{@dim}GFLOP/s{@}\v{@dim}GB/s{@}\t{@dim}bound{@}\v"
+#define OWN_COLUMNS \
+    "\v{@time}{ms:ms}{@}\v{share:percent}\v{_gflops}\v{_gb_per_s}\t{bound}\v{@dim}{_of_ceiling}{@" \
+    "}"
+#define GPU_HEADER \
+    "\v{@dim}time{@}\v{@dim}share{@}\v{@dim}GFLOP/s{@}\v{@dim}GB/" \
+    "s{@}\v{@dim}copies{@}\t{@dim}on{@}"
+#define GPU_COLUMNS \
+    "\v{@time}{ms:ms}{@}\v{share:percent}\v{_gflops}\v{_gb_per_s}\v{_copy_ms:ms}\t{device}"
+#define BOTH_HEADER \
+    "\v{@dim}onnxview{@}\v{@dim}share{@}\v{@dim}{_theirs}{@}\v{?{@dim}{_gpu}{@}?}\v{@dim}ratio{@}"
+#define BOTH_COLUMNS \
+    "\v{@time}{ms:ms}{@}\v{share:percent}\v{@time}{imported_ms:ms}{@}\v{imported_gpu_ms:ms}\v{_" \
+    "ratio}"
+#define NODE_LABEL "\t{@dim}{_id}{@}\t{@op}{_op}{@}\t{_name}"
+#define GROUP_LABEL "\v{@dim}{nodes}{@}\t{@op}{_name}{@}"
+
+/* A row of the report: a node, or the sum of a group's. */
+struct line {
+    struct profile_row sum;
+    const char *group;
+    int64_t nodes;
+    bool has_theirs;
+    struct imported_row theirs;
+};
+
+struct report {
+    struct invocation *invocation;
+    const struct imported *imported;
+    const struct ceilings *ceilings;
+    enum grouping grouping;
+    bool on_gpu; /* it was chosen for some node */
+    double all;  /* the sum of the nodes' times */
+    size_t count;
+    struct line *lines;
+};
+
+static void add_rate(struct reply *object, const char *key, double rate)
+{
+    reply_printf(object, key, "%.*f", rate < 100, rate);
+}
+
+const struct ceilings *reply_ceilings(struct invocation *invocation)
+{
+    struct ceilings *ceilings = &invocation->session->ceilings;
+    if (!ceilings_measure(ceilings, debugger_regime(invocation->debugger)->device,
+                          &invocation->debugger->machine))
+        return NULL;
+    struct reply *object =
+        reply_object(invocation->reply, "ceilings",
+                     "{_gflops} GFLOP/s in a float32 product and {_gb_per_s} GB/s in a large copy");
+    reply_string(invocation->reply, "_reacher", ceilings->device->gpu ? "GPU" : "machine");
+    reply_real(object, "gflops", ceilings->gflops);
+    reply_real(object, "gb_per_s", ceilings->gb_per_s);
+    add_rate(object, "_gflops", ceilings->gflops);
+    add_rate(object, "_gb_per_s", ceilings->gb_per_s);
+    return ceilings;
+}
+
+void reply_device(struct reply *object, const struct profile_row *row)
+{
+    reply_string(object, "device", row->device ? row->device->name : "both");
+    if (row->fallback)
+        reply_string(object, "fallback", fallback_name(row->fallback));
+    if (row->fallback || !row->device || row->device->gpu || row->copy_millis > 0)
+        reply_real(object, "copy_ms", row->copy_millis);
+    if (row->copy_millis > 0)
+        reply_real(object, "_copy_ms", row->copy_millis);
+}
+
+void reply_speed(struct reply *object, const struct profile_row *row,
+                 const struct ceilings *ceilings)
+{
+    if (!(row->millis > 0))
+        return;
+    double gflops = 2e-6 * row->multiply_adds / row->millis,
+           bandwidth = 1e-6 * row->bytes / row->millis;
+    if (gflops > 0) {
+        reply_real(object, "gflops", gflops);
+        add_rate(object, "_gflops", gflops);
+    }
+    reply_real(object, "gb_per_s", bandwidth);
+    if (bandwidth > 0)
+        add_rate(object, "_gb_per_s", bandwidth);
+    if (ceilings && row->device == ceilings->device && bandwidth > 0) {
+        double compute = gflops / ceilings->gflops, memory = bandwidth / ceilings->gb_per_s;
+        reply_string(object, "bound", compute > memory ? "compute" : "memory");
+        reply_real(object, "of_ceiling", fmax(compute, memory));
+        reply_printf(object, "_of_ceiling", "%.0f%%", 100 * fmax(compute, memory));
+    }
+}
+
+static void add_theirs(struct reply *object, const struct report *report,
+                       const struct imported_row *row)
+{
+    reply_real(object, "imported_ms", row->millis);
+    if (report->imported->has_gpu)
+        reply_real(object, "imported_gpu_ms", row->gpu_millis);
+    if (row->op) {
+        reply_string(object, "imported_op", row->op);
+        reply_string(object, "imported_provider", row->provider);
+    }
+}
+
+static void add_times(struct reply *object, const struct report *report, const struct line *line)
+{
+    const struct profile_row *row = &line->sum;
+    if (row->node || report->on_gpu)
+        reply_device(object, row);
+    reply_real(object, "ms", row->millis);
+    reply_real(object, "share", report->all > 0 ? row->millis / report->all : 0);
+    reply_int(object, "calls", row->calls);
+    reply_speed(object, row, report->ceilings);
+    reply_int(object, "live_bytes", row->live_bytes);
+    if (!line->has_theirs)
+        return;
+    add_theirs(object, report, &line->theirs);
+    double theirs = line->theirs.gpu_millis > 0 ? line->theirs.gpu_millis : line->theirs.millis;
+    if (theirs > 0 && row->calls)
+        reply_printf(object, "_ratio", "%.2f", row->millis / theirs);
+}
+
+/* The end of a long name, which is what tells it from its neighbours. */
+static void add_name(struct reply *object, const struct report *report, const char *name,
+                     size_t used)
+{
+    size_t length = strlen(name),
+           room = (size_t)max_i64(LEAST_NAME,
+                                  report->invocation->session->room.columns - (int64_t)used);
+    const char *tail = length > room ? name + length - (room - 3) : name;
+    while ((*tail & 0xc0) == 0x80)
+        tail++;
+    reply_printf(object, "_name", "%s%s", length > room ? "..." : "", tail);
+}
+
+static int slowest_first(const void *a, const void *b)
+{
+    const struct line *x = a, *y = b;
+    if (x->sum.millis != y->sum.millis)
+        return x->sum.millis < y->sum.millis ? 1 : -1;
+    if (x->theirs.millis != y->theirs.millis)
+        return x->theirs.millis < y->theirs.millis ? 1 : -1;
+    if (x->group)
+        return strcmp(x->group, y->group);
+    return x->sum.node ? x->sum.node->id - y->sum.node->id : strcmp(x->theirs.name, y->theirs.name);
+}
+
+/* A line for each of our nodes, and then for each of theirs that is left over. */
+static bool make_lines(struct report *report, const struct profile *profile)
+{
+    struct arena *arena = report->invocation->arena;
+    size_t their_count = report->imported ? report->imported->row_count : 0;
+    struct line **by_id = ARENA_NEW(arena, struct line *, report->invocation->model->nodes.count);
+    report->lines = ARENA_NEW(arena, struct line, profile->row_count + their_count);
+    if (!by_id || !report->lines)
+        return false;
+    for (size_t i = 0; i < profile->row_count; i++) {
+        report->lines[i] = (struct line){ .sum = profile->rows[i], .nodes = 1 };
+        by_id[profile->rows[i].node->id] = &report->lines[i];
+        report->all += profile->rows[i].millis;
+        report->on_gpu |= profile->rows[i].device->gpu || profile->rows[i].fallback;
+    }
+    report->count = profile->row_count;
+    for (size_t i = 0; i < their_count; i++) {
+        const struct imported_row *row = &report->imported->rows[i];
+        struct line *line = row->node ? by_id[row->node->id] : &report->lines[report->count++];
+        line->has_theirs = true;
+        line->theirs = *row;
+    }
+    qsort(report->lines + profile->row_count, report->count - profile->row_count,
+          sizeof *report->lines, slowest_first);
+    return true;
+}
+
+/* By operator, their left-over nodes count under their own; they have no scope. */
+static bool merge_lines(struct report *report)
+{
+    struct table groups = { 0 };
+    size_t count = report->count;
+    bool ok = true;
+    report->count = 0;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct line part = report->lines[i];
+        const struct node *node = part.sum.node;
+        if (!node && report->grouping == BY_SCOPE)
+            continue;
+        const char *group = !node                       ? part.theirs.op
+                            : report->grouping == BY_OP ? node->op
+                                                        : node->scope;
+        struct line *line = table_get(&groups, group);
+        if (!line) {
+            line = &report->lines[report->count++];
+            *line = (struct line){ .sum.device = part.sum.device, .group = group };
+            ok = table_put(&groups, group, line);
+        }
+        if (node && part.sum.device != line->sum.device)
+            line->sum.device = NULL;
+        line->nodes += part.nodes;
+        line->sum.millis += part.sum.millis;
+        line->sum.copy_millis += part.sum.copy_millis;
+        line->sum.calls += part.sum.calls;
+        line->sum.multiply_adds += part.sum.multiply_adds;
+        line->sum.bytes += part.sum.bytes;
+        line->sum.live_bytes = max_i64(line->sum.live_bytes, part.sum.live_bytes);
+        line->has_theirs |= part.has_theirs;
+        line->theirs.millis += part.theirs.millis;
+        line->theirs.gpu_millis += part.theirs.gpu_millis;
+    }
+    table_free(&groups);
+    return ok;
+}
+
+static void add_nodes(const struct report *report, size_t count)
+{
+    struct reply *reply = report->invocation->reply, *nodes = reply_list(reply, "nodes");
+    const struct profile_row *peak = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_row *row = &report->lines[i].sum;
+        struct reply *object = reply_object(nodes, NULL, "");
+        reply_node(object, "node", row->node, "");
+        add_times(object, report, &report->lines[i]);
+        peak = !peak || row->live_bytes > peak->live_bytes ? row : peak;
+    }
+    reply_int(reply, "live_bytes", peak ? peak->live_bytes : 0);
+    reply_node(reply, "peak", peak ? peak->node : NULL, "{id} {@op}{op}{@}");
+}
+
+/* Names the operators that fell back, since the table may not reach them. */
+static void add_gpu_summary(const struct report *report, size_t count)
+{
+    enum { MOST_NAMED = 8 };
+    struct reply *reply = report->invocation->reply;
+    struct reply *operators = reply_list(reply, "_operators");
+    const char *named[MOST_NAMED];
+    int64_t on_gpu = 0, shapes = 0, others = 0, names = 0;
+    double copy_millis = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_row *row = &report->lines[i].sum;
+        copy_millis += row->copy_millis;
+        on_gpu += row->device->gpu != NULL;
+        shapes += row->fallback == FALLBACK_SHAPES;
+        others += row->fallback > FALLBACK_SHAPES;
+        bool fresh = row->fallback > FALLBACK_SHAPES && names < MOST_NAMED;
+        for (int64_t j = 0; fresh && j < names; j++)
+            fresh = strcmp(named[j], row->node->op) != 0;
+        if (fresh)
+            reply_string(operators, NULL, named[names++] = row->node->op);
+    }
+    reply_real(reply, "copy_ms", copy_millis);
+    reply_int(reply, "fell_back", others);
+    reply_int(reply, "_on_gpu", on_gpu);
+    if (shapes)
+        reply_int(reply, "_shapes", shapes);
+    if (others)
+        reply_int(reply, "_others", others);
+}
+
+/* Their left-over nodes are the lines from `first` on. */
+static void add_imported(const struct report *report, size_t first)
+{
+    const struct imported *imported = report->imported;
+    struct reply *reply = report->invocation->reply;
+    struct reply *object = reply_object(reply, "imported",
+                                        "{@bold}{total_ms:ms}{@} a pass in onnxruntime, the median "
+                                        "of {runs}; {joined:+node} joined by name");
+    size_t count = report->count - first;
+    reply_real(object, "total_ms", imported->total_millis);
+    reply_int(object, "runs", (int64_t)imported->runs);
+    reply_int(object, "joined", (int64_t)(imported->row_count - count));
+    reply_string(reply, "_theirs", imported->has_gpu ? "ORT host" : "onnxruntime");
+    reply_string(reply, "_gpu", imported->has_gpu ? "ORT GPU" : NULL);
+
+    struct reply *all = reply_list(object, "left_over"), *shown = reply_list(reply, "_left_over");
+    double millis = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct imported_row *row = &report->lines[first + i].theirs;
+        struct reply *item = reply_object(all, NULL, "");
+        reply_string(item, "name", row->name);
+        add_theirs(item, report, row);
+        millis += row->millis;
+        if (i < MOST_LEFT_OVER && report->grouping != BY_OP) {
+            item = reply_object(shown, NULL,
+                                "\v{@time}{imported_ms:ms}{@}\v{?{imported_gpu_ms:ms} "
+                                "GPU?}\t{@op}{imported_op}{@}\t{_name}");
+            add_theirs(item, report, row);
+            add_name(item, report, row->name, NUMBERS_WIDTH);
+        }
+    }
+    reply_int(reply, "_left_count", (int64_t)count);
+    reply_real(reply, "_left_ms", millis);
+}
+
+static void add_slowest(const struct report *report)
+{
+    struct reply *reply = report->invocation->reply, *shown = reply_list(reply, "_table");
+    size_t count = (size_t)min_i64((int64_t)report->count, MOST_SHOWN), id_width = 4, op_width = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = report->lines[i].sum.node;
+        id_width = (size_t)max_i64((int64_t)id_width, (int64_t)strlen(label_node_id(node).text));
+        op_width = (size_t)max_i64((int64_t)op_width, (int64_t)strlen(node->op));
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = report->lines[i].sum.node;
+        struct reply *object = reply_object(shown, NULL,
+                                            report->imported ? BOTH_COLUMNS NODE_LABEL
+                                            : report->on_gpu ? GPU_COLUMNS NODE_LABEL
+                                                             : OWN_COLUMNS NODE_LABEL);
+        add_times(object, report, &report->lines[i]);
+        reply_string(object, "_id", label_node_id(node).text);
+        reply_string(object, "_op", node->op);
+        add_name(object, report, node->name, NUMBERS_WIDTH + id_width + op_width + 4);
+    }
+    if (report->count > count)
+        reply_int(reply, "_more", (int64_t)(report->count - count));
+}
+
+static void add_groups(const struct report *report)
+{
+    struct reply *groups = reply_list(report->invocation->reply, "groups");
+    for (size_t i = 0; i < report->count; i++) {
+        const struct line *line = &report->lines[i];
+        struct reply *object = reply_object(groups, NULL,
+                                            report->imported ? BOTH_COLUMNS GROUP_LABEL
+                                            : report->on_gpu ? GPU_COLUMNS GROUP_LABEL
+                                                             : OWN_COLUMNS GROUP_LABEL);
+        reply_string(object, "name", line->group);
+        reply_int(object, "nodes", line->nodes);
+        add_name(object, report, *line->group ? line->group : "(top level)", NUMBERS_WIDTH + 7);
+        add_times(object, report, line);
+    }
+}
+
+bool reply_profile(struct invocation *invocation, const struct profile *profile,
+                   const struct imported *imported, enum grouping grouping)
+{
+    static const char *const labels[] = { [BY_NODE] = "\t{@dim}node{@}",
+                                          [BY_OP] = "\v{@dim}nodes{@}\t{@dim}operator{@}",
+                                          [BY_SCOPE] = "\v{@dim}nodes{@}\t{@dim}scope{@}" };
+    struct reply *reply = invocation->reply;
+    reply_real(reply, "total_ms", profile->total_millis);
+    reply_int(reply, "runs", profile->runs);
+    reply_int(reply, "threads", invocation->debugger->machine.threads);
+    struct report report = { .invocation = invocation,
+                             .imported = imported,
+                             .grouping = grouping,
+                             .ceilings = reply_ceilings(invocation) };
+    if (!make_lines(&report, profile))
+        return error_no_memory(invocation->error);
+    add_nodes(&report, profile->row_count);
+    if (report.on_gpu)
+        add_gpu_summary(&report, profile->row_count);
+    if (imported)
+        add_imported(&report, profile->row_count);
+
+    if (grouping == BY_NODE)
+        report.count = profile->row_count;
+    else if (!merge_lines(&report))
+        return error_no_memory(invocation->error);
+    qsort(report.lines, report.count, sizeof *report.lines, slowest_first);
+    (grouping == BY_NODE ? add_slowest : add_groups)(&report);
+
+    const char *layout = arena_printf(
+        reply_arena(reply), "%s%s\n%s%s",
+        imported        ? BOTH_HEADER
+        : report.on_gpu ? GPU_HEADER
+                        : OWN_HEADER,
+        labels[grouping],
+        "{_table:lines}{groups:lines}{?{@dim}and {_more} faster; `op` after the command sums them "
+        "by operator{@}\n?}"
+        "{?{_on_gpu:+node} on the GPU{?, {_shapes} on the CPU for shapes?}; copies take "
+        "{copy_ms:ms}\n?}"
+        "{?{@warning}{_others:+node} fell back to the CPU{@}: {_operators}\n?}",
+        imported ? "{?Only in onnxruntime, renamed, fused or added: {_left_count:+node}, "
+                   "{_left_ms:ms}\n{_left_over:lines}?}"
+                   "{@bold}{total_ms:ms}{@} a pass in onnxview, the median of {runs} on "
+                   "{threads:+thread}\n{imported}\n"
+                 : CEILINGS_LAYOUT
+            "{?Results take {live_bytes:bytes} at most, at {peak}\n?}"
+            "{@bold}{total_ms:ms}{@} a pass, the median of {runs} on {threads:+thread}\n");
+    if (!layout)
+        return error_no_memory(invocation->error);
+    reply_layout(reply, layout);
+    return true;
+}

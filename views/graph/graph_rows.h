@@ -1,0 +1,36 @@
+/* What the Graph view's listing and its detail pane share. */
+#ifndef VIEWS_GRAPH_GRAPH_ROWS_H
+#define VIEWS_GRAPH_GRAPH_ROWS_H
+
+#include "views/view.h"
+
+enum mark {
+    MARK_NAN = HAS_NAN,
+    MARK_INF = HAS_INF,
+    MARK_NEXT = 4,
+    MARK_BREAKPOINT = 8,
+    MARK_WARNING = 16,
+    MARK_ERROR = 32,
+};
+
+/* How the run stands with an item and all inside it. */
+struct tally {
+    float millis;
+    int ran; /* nodes */
+    uint8_t own_marks, marks;
+};
+
+/* Brings the tallies, the rows and the list's selection up to date. */
+void graph_update(struct screen *screen);
+
+void graph_draw(struct screen *screen, struct rect rect);
+/* Beside the listing the pane is tall, and below it wide. */
+void graph_draw_detail(struct screen *screen, struct rect rect, bool beside);
+
+/* The inputs, and then the outputs. NULL for one that is left out. */
+static inline const struct edge *node_port(const struct node *node, int port)
+{
+    return port < node->input_count ? node->inputs[port] : node->outputs[port - node->input_count];
+}
+
+#endif
