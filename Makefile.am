@@ -49,5 +49,5 @@ include tests/fuzz/Makefile.inc
 dist-hook:
 	chmod -R u+w $(distdir) && find $(distdir) \( -name __pycache__ -o -name '*.egg-info' -o \
 	-name '.*_cache' -o -name build -o -name .deps -o -name .dirstamp -o -name '*.o' -o \
-	-path '*/unit/unit' -o -name replay -o -name starve -o -name sim -o -name '*.so' \) \
+	-path '*/unit/unit' -o -name replay -o -name fail_alloc -o -name sim -o -name '*.so' \) \
 	-prune -exec rm -rf {} +

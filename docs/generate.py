@@ -57,7 +57,7 @@ def operators_page(operators: list[Any]) -> str:
         "# Operators",
         wrapped(
             "Each runs with the meaning of the model's opset, from the one in brackets on. "
-            "[The conformance exceptions](../tests/conformance_exceptions.txt) name what does not."
+            "[The conformance exceptions](../tests/conformance/exceptions.txt) name what does not."
         ),
     ]
     for domain, keys in groupby(sorted(first), lambda key: key[0]):

@@ -9,7 +9,7 @@ import pyte
 from PIL import Image, ImageDraw, ImageFont
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path[:0] = str(ROOT / "tests"), str(ROOT / "tests" / "screen")
+sys.path[:0] = str(ROOT / "tests"), str(ROOT / "tests" / "views")
 
 from terminal import Terminal  # noqa: E402
 

@@ -78,3 +78,28 @@ def with_nodes(model, nodes):
     del model.graph.node[:]
     model.graph.node.extend(nodes)
     return model
+
+
+def decoder():
+    """A toy whose logits depend on all tokens so far, their positions and the mask."""
+    inputs = {
+        "input_ids": (I64, [1, "length"]),
+        "attention_mask": (I64, [1, "total"]),
+        "position_ids": (I64, [1, "length"]),
+        "past_key_values.0.key": (F32, [1, "past", 8]),
+    }
+    nodes = [
+        node("Gather", "words input_ids", "word"),
+        node("Gather", "places position_ids", "place"),
+        node("Mul", "word place", "key"),
+        node("Concat", "past_key_values.0.key key", "present.0.key", axis=1),
+        node("Cast", "attention_mask", "mask", to=F32),
+        node("MatMul", "mask present.0.key", "context"),
+        node("MatMul", "context head", "logits"),
+    ]
+    return make_model(
+        nodes,
+        inputs,
+        "logits present.0.key",
+        {"words": floats(50, 8), "places": floats(24, 8), "head": floats(8, 50)},
+    )

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 TESTS = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(TESTS), str(TESTS / "screen")]
+sys.path[:0] = [str(TESTS), str(TESTS / "views")]
 
 from harness import F32, PROGRAM, make_model, node, save  # noqa: E402
 from terminal import Terminal  # noqa: E402

@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 from harness import PROGRAM, save
 from kernel_cases import FAMILIES
+from onnx_cases import CASES, EXCEPTIONS
 from oracle import TOLERANCES, write_inputs
-from test_conformance import CASES, EXCEPTIONS
 
 # Each must have a kernel for float32 and float16.
 OPERATORS = """

@@ -11,14 +11,14 @@ check_PROGRAMS += %D%/replay
 %C%_replay_DEPENDENCIES = $(ALL_BUT_MAIN) libengine.a
 
 # It fails allocations in turn.
-check_PROGRAMS += %D%/starve
-%C%_starve_SOURCES = %D%/allocator.c %D%/allocator.h %D%/starve.c
-%C%_starve_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign \
+check_PROGRAMS += %D%/fail_alloc
+%C%_fail_alloc_SOURCES = %D%/allocator.c %D%/allocator.h %D%/fail_alloc.c
+%C%_fail_alloc_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign \
 	-Wl,--wrap=strdup,--wrap=strndup,--wrap=free,--wrap=arena_alloc \
 	-Wl,--wrap=arena_copy,--wrap=arena_string,--wrap=arena_printf,--wrap=arena_vprintf \
 	-Wl,--wrap=arena_defer
-%C%_starve_LDADD = $(%C%_replay_LDADD)
-%C%_starve_DEPENDENCIES = $(%C%_replay_DEPENDENCIES)
+%C%_fail_alloc_LDADD = $(%C%_replay_LDADD)
+%C%_fail_alloc_DEPENDENCIES = $(%C%_replay_DEPENDENCIES)
 
 # `make fuzz` compiles everything again into ./fuzzing, whatever compiler was configured.
 FUZZ_CC = clang

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-import furniture
+import fixtures
 import oracle
 import pytest
 import seeds
@@ -75,7 +75,7 @@ def main():
     if unknown := set(arguments.targets) - set(seeds.TARGETS):
         parser.error(f"no such target: {', '.join(unknown)}; there are {', '.join(seeds.TARGETS)}")
     folder = arguments.folder.resolve()
-    furniture.furnish(folder / "files")
+    fixtures.write_fixtures(folder / "files")
     clean = [
         fuzz(folder, target, arguments.seconds) for target in arguments.targets or seeds.TARGETS
     ]

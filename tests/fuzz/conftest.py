@@ -1,11 +1,11 @@
 import pytest
-from furniture import furnish
+from fixtures import write_fixtures
 from harness import PROGRAM
 
 
 @pytest.fixture
 def files(tmp_path):
-    return furnish(tmp_path / "files")
+    return write_fixtures(tmp_path / "files")
 
 
 def built(name):
@@ -21,5 +21,5 @@ def replay():
 
 
 @pytest.fixture
-def starve():
-    return built("starve")
+def fail_alloc():
+    return built("fail_alloc")

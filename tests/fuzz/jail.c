@@ -22,7 +22,7 @@ static struct {
     struct arena arena;
     char *path;
     int outside; /* the working folder at the start */
-    VECTOR(struct piece) furniture;
+    VECTOR(struct piece) fixtures;
     bool locked;
     bool disturbed; /* a command has made, replaced or removed something */
 } jail;
@@ -113,19 +113,19 @@ static void demolish(void)
     rmdir(jail.path);
 }
 
-void jail_build(const char *furniture)
+void jail_build(const char *fixtures)
 {
     struct error error;
-    const char **names = folder_list(&jail.arena, furniture, &error);
-    must(names != NULL, furniture);
+    const char **names = folder_list(&jail.arena, fixtures, &error);
+    must(names != NULL, fixtures);
     for (; *names; names++) {
-        const char *path = path_join(&jail.arena, furniture, *names);
+        const char *path = path_join(&jail.arena, fixtures, *names);
         struct file file;
         must(path && file_open(&file, path, &error), *names);
         size_t length = (size_t)file.seen.st_size;
         struct piece piece = { *names, arena_alloc(&jail.arena, length, 1), length };
         must(piece.bytes && file_read(&file, 0, piece.bytes, length, &error) &&
-                 VECTOR_PUSH(&jail.furniture, piece),
+                 VECTOR_PUSH(&jail.fixtures, piece),
              *names);
         file_close(&file);
     }
@@ -142,8 +142,8 @@ void jail_enter(void)
     must(chdir(jail.path) == 0, jail.path);
     if (jail.disturbed)
         empty_folder(AT_FDCWD, jail.path);
-    for (size_t i = 0; jail.disturbed && i < jail.furniture.count; i++) {
-        const struct piece *piece = &jail.furniture.items[i];
+    for (size_t i = 0; jail.disturbed && i < jail.fixtures.count; i++) {
+        const struct piece *piece = &jail.fixtures.items[i];
         jail_put(piece->name, piece->bytes, piece->length);
     }
     jail.disturbed = false;

@@ -8,8 +8,8 @@
 
 #include <stddef.h>
 
-/* Makes the folder, which is removed at exit. It holds copies of the files in `furniture`. */
-void jail_build(const char *furniture);
+/* Makes the folder, which is removed at exit. It holds copies of the files in `fixtures`. */
+void jail_build(const char *fixtures);
 
 /* Entering undoes whatever commands wrote before. */
 void jail_enter(void);

@@ -1,4 +1,4 @@
-"""Sessions that use every command, reader and writer on the files of furniture.py.
+"""Sessions that use every command, reader and writer on the files of fixtures.py.
 
 Each starts with flow.onnx open. A line fails only where it starts with `!`.
 """

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-import furniture
+import fixtures
 import onnx
 from harness import ROOT, ask, to_tensor
+from onnx_cases import PLAIN, load_with_inputs_as_weights
 from scripts import SCRIPTS, lines_of
-from test_mutation import PLAIN, load_with_inputs_as_weights
 
 LONGEST = 8192
 
@@ -26,7 +26,7 @@ SAME_READER = {".jpg": ".png", ".bmp": ".png"}
 
 
 def model_seeds():
-    models = [*furniture.models().values(), *map(load_with_inputs_as_weights, PLAIN)]
+    models = [*fixtures.models().values(), *map(load_with_inputs_as_weights, PLAIN)]
     return [model.SerializeToString() for model in models if model.ByteSize() <= LONGEST]
 
 
@@ -38,7 +38,7 @@ def command_seeds():
 
 def reader_seeds(extensions):
     seeds = []
-    for name, content in furniture.tensor_files().items():
+    for name, content in fixtures.tensor_files().items():
         extension = SAME_READER.get(Path(name).suffix, Path(name).suffix)
         if extension in extensions:
             seeds += [bytes([extensions.index(extension), use]) + content for use in range(USES)]
@@ -67,7 +67,7 @@ def dictionary(target):
     folders = {"model": ["engine/ops"], "commands": ["src/commands", "engine/expr"]}
     words = {"9223372036854775807", "-9223372036854775808", "4294967296", "1e308", "nan"}
     for folder in folders.get(target, ["engine/formats"]):
-        for path in (ROOT / folder).glob("*.[ch]"):
+        for path in (ROOT / folder).rglob("*.[ch]"):
             words.update(re.findall(r'(?<!include )"([^\s"\\%{]{2,24})"', path.read_text()))
     if target == "commands":
         words.update(f" {word}" for script in SCRIPTS.values() for word in script.split())

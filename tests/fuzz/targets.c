@@ -1,4 +1,4 @@
-/* What each target does with its input. furniture.py makes the files that are named here. */
+/* What each target does with its input. fixtures.py makes the files that are named here. */
 #include "tests/fuzz/target.h"
 
 #include <stdlib.h>

@@ -12,7 +12,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import furniture
+import fixtures
 import python_calls
 import sessions
 import transcripts
@@ -26,7 +26,7 @@ def files():
         "negate.onnx": make_model([node("Neg", "x", "y")], x, {"y": (F32, [2, 3])}),
         "names.map": "k = v\n",
     }
-    return furniture.models() | furniture.tensor_files() | sessions.FURTHER_FILES | further
+    return fixtures.models() | fixtures.tensor_files() | sessions.FURTHER_FILES | further
 
 
 def in_new_folder(record, action):
@@ -65,7 +65,7 @@ def main(commit):
     record.mkdir()
     with zipfile.ZipFile(record / "files.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files().items():
-            archive.writestr(name, furniture.as_bytes(content))
+            archive.writestr(name, fixtures.as_bytes(content))
     played = [transcript(record, name, *session) for name, session in sessions.sessions().items()]
     (record / "sessions.jsonl").write_text("".join(json.dumps(x) + "\n" for x in played))
     python = {

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import F32, I64, ask, floats, make_model, node, printed, save
+from harness import I64, ask, make_model, node, printed, save
+from networks import decoder
 from oracle import run_onnxruntime
 
 
@@ -69,31 +70,6 @@ def test_a_feed_that_does_not_fit(fibonacci):
     )
     fibonacci("feed c = sum", code=2)
     fibonacci("feed b = nothing", code=2)
-
-
-def decoder():
-    """A toy whose logits depend on all tokens so far, their positions and the mask."""
-    inputs = {
-        "input_ids": (I64, [1, "length"]),
-        "attention_mask": (I64, [1, "total"]),
-        "position_ids": (I64, [1, "length"]),
-        "past_key_values.0.key": (F32, [1, "past", 8]),
-    }
-    nodes = [
-        node("Gather", "words input_ids", "word"),
-        node("Gather", "places position_ids", "place"),
-        node("Mul", "word place", "key"),
-        node("Concat", "past_key_values.0.key key", "present.0.key", axis=1),
-        node("Cast", "attention_mask", "mask", to=F32),
-        node("MatMul", "mask present.0.key", "context"),
-        node("MatMul", "context head", "logits"),
-    ]
-    return make_model(
-        nodes,
-        inputs,
-        "logits present.0.key",
-        {"words": floats(50, 8), "places": floats(24, 8), "head": floats(8, 50)},
-    )
 
 
 def test_one_command_sets_a_decoder_up(tmp_path):

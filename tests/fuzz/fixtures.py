@@ -11,8 +11,7 @@ import safetensors.numpy
 from harness import BOOL, F32, I64, floats, make_graph, make_model, node, to_tensor
 from onnx import helper, numpy_helper
 from PIL import Image
-from test_diff import polygraphy
-from test_formats import wav_of
+from tensor_files import polygraphy, wav_of
 
 X = floats(2, 3)
 TENSOR = helper.make_tensor_type_proto(F32, None)
@@ -212,7 +211,7 @@ def as_bytes(content):
     return content if isinstance(content, bytes) else content.SerializeToString()
 
 
-def furnish(folder):
+def write_fixtures(folder):
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in {**models(), **tensor_files(), "names.map": "k = v\n"}.items():
         (folder / name).write_bytes(as_bytes(content))

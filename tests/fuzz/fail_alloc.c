@@ -1,4 +1,4 @@
-/* `starve CALLERS REPEATS LINE...` runs the lines in one session. Before each, copies of the
+/* `fail_alloc CALLERS REPEATS LINE...` runs the lines in one session. Before each, copies of the
  * process try it with one allocation after another failing, and must then go on as if it had run or
  * had not. */
 #include <fcntl.h>

@@ -1,9 +1,5 @@
 """`diff` finds planted faults, and is calm where there are none."""
 
-import base64
-import io
-import json
-
 import numpy as np
 import onnx
 import pytest
@@ -11,6 +7,7 @@ from harness import ask, floats, make_model, node, save, show, to_tensor
 from networks import IMAGE, X, attention, convolutions, loop, renamed, scaled, with_nodes
 from onnxruntime import quantization
 from oracle import run_onnxruntime
+from tensor_files import polygraphy
 
 
 def run(folder, model, *commands, x=X, code=0, options=()):
@@ -99,16 +96,6 @@ def test_the_iteration_is_found_and_other_follows_the_run(tmp_path):
     assert replies[1]["values"] == 3
     assert np.isinf(np.array(replies[2]["values"], float)).any()
     np.testing.assert_allclose(replies[4]["values"], replies[5]["values"], atol=40)
-
-
-def polygraphy(arrays):
-    def encode(array):
-        file = io.BytesIO()
-        np.save(file, array)
-        return {"array": base64.b64encode(file.getvalue()).decode(), "polygraphy_class": "ndarray"}
-
-    outputs = {name: {"values": encode(array)} for name, array in arrays.items()}
-    return json.dumps({"lst": [['a "runner"', [{"outputs": outputs, "runtime": 0.1}]]]}, indent=4)
 
 
 def write(folder, kind, arrays):

@@ -173,7 +173,7 @@ def test_backend_test():
     for name, case in cases.items():
         if name != "OnnxBackendRealModelTest":  # these download their models
             unittest.defaultTestLoader.loadTestsFromTestCase(case).run(result)
-    lines = (ROOT / "tests" / "conformance_exceptions.txt").read_text().splitlines()
+    lines = (ROOT / "tests" / "conformance" / "exceptions.txt").read_text().splitlines()
     excepted = {line.split()[0] + "_cpu" for line in lines if line}
     excepted.add("test_loop16_seq_none_cpu")  # the runner takes len() of a scalar in a sequence
     failed = {

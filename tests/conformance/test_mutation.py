@@ -1,6 +1,7 @@
 """Models that are spoilt at random must give an answer or an error, and never a crash or a hang.
 
-`python test_mutation.py FIRST LAST` tries more seeds, and is best run on a sanitizer build.
+With tests/ on PYTHONPATH, `python test_mutation.py FIRST LAST` tries more seeds. That is best done
+on a sanitizer build.
 """
 
 import random
@@ -15,7 +16,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import PATIENCE, PROGRAM, to_tensor
-from test_conformance import CASES
+from onnx_cases import PLAIN, load_with_inputs_as_weights
 
 MODELS_PER_SEED = 100
 NUMBERS = [
@@ -37,18 +38,6 @@ NUMBERS = [
     -(2**63),
 ]
 DTYPES = [np.float32, np.float64, np.float16, np.int64, np.int32, np.uint8, np.int8, bool, str]
-PLAIN = [case for case in CASES if "expanded" not in case.name]
-
-
-def load_with_inputs_as_weights(case):
-    model = onnx.load(case / "model.onnx")
-    weights = {weight.name for weight in model.graph.initializer}
-    for index, port in enumerate(port for port in model.graph.input if port.name not in weights):
-        path = case / "test_data_set_0" / f"input_{index}.pb"
-        if port.type.HasField("tensor_type") and path.exists():
-            model.graph.initializer.append(onnx.load_tensor(path))
-            model.graph.initializer[-1].name = port.name
-    return model
 
 
 def spoil_tensor(tensor, chance):

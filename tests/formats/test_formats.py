@@ -12,6 +12,7 @@ import safetensors.numpy
 from harness import F32, I64, floats, make_model, node, save, show, to_tensor
 from PIL import Image
 from scipy.io import wavfile
+from tensor_files import wav_of
 
 U8, I16 = onnx.TensorProto.UINT8, onnx.TensorProto.INT16
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -279,17 +280,6 @@ def test_bad_pictures_and_options(tmp_path, shape, source, says):
     picture("a.png")
     write("cut.png", (tmp_path / "a.png").read_bytes()[:200])
     assert says in refusal((F32, shape), source)
-
-
-def wav_of(data, bits, tag=1, channels=2, extensible=False):
-    frame = channels * bits // 8
-    fields = (0xFFFE if extensible else tag, channels, 22050, 22050 * frame, frame, bits)
-    form = struct.pack("<HHIIHH", *fields)
-    if extensible:
-        form += struct.pack("<HHII", 22, bits, 3, tag) + bytes.fromhex("00001000800000aa00389b71")
-    chunks = [(b"JUNK", b"odd"), (b"fmt ", form), (b"data", data)]
-    body = b"".join(n + struct.pack("<I", len(x)) + x + bytes(len(x) % 2) for n, x in chunks)
-    return b"RIFF" + struct.pack("<I", len(body) + 4) + b"WAVE" + body
 
 
 @pytest.mark.parametrize("extensible", [False, True])

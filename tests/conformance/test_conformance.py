@@ -1,22 +1,11 @@
-"""The test cases that ship with the onnx package."""
-
-from pathlib import Path
+"""The test cases that ship with the onnx package pass, but for those that are listed."""
 
 import onnx
 import pytest
 from harness import onnxview
 from onnx import numpy_helper
+from onnx_cases import CASES, EXCEPTIONS
 from oracle import check_facts
-
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-SUITES = "node", "pytorch-converted", "pytorch-operator", "simple"
-CASES = sorted(case for suite in SUITES for case in (DATA / suite).iterdir() if case.is_dir())
-
-EXCEPTIONS = dict(
-    line.split(None, 1)
-    for line in (Path(__file__).parent / "conformance_exceptions.txt").read_text().splitlines()
-    if line and not line.startswith("#")
-)
 
 
 def read_values(folder, stem, ports):

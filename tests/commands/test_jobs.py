@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from harness import F32, I64, ask, floats, make_model, node, save, show
+from networks import decoder
 from oracle import run_onnxruntime
-from test_passes import decoder
-from test_samples import write
+from tensor_files import write_samples
 
 X, W, V = floats(2, 4), floats(4, 4), floats(4, 4, seed=1)
 
@@ -116,7 +116,7 @@ def generate(model, passes):
 
 @pytest.mark.parametrize("kind", ["files", "json"])
 def test_it_goes_wrong_at_token_17(tmp_path, kind):
-    saved = write(tmp_path, kind, **generate(decoder(), 20))
+    saved = write_samples(tmp_path, kind, **generate(decoder(), 20))
     model = decoder()
     healthy = ask(save(tmp_path, model), "feed auto", f"diff {saved}")[1]
     assert (healthy["passes"], healthy["ran"]) == (20, 140)

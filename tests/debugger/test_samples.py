@@ -6,11 +6,10 @@ import pty
 import subprocess
 
 import numpy as np
-import onnx
 import pytest
-from harness import F32, PROGRAM, ask, floats, make_model, node, printed, save, show, to_tensor
+from harness import F32, PROGRAM, ask, floats, make_model, node, printed, save, show
 from oracle import run_onnxruntime
-from test_diff import polygraphy
+from tensor_files import write_samples
 
 X, Y = floats(12, 4), np.abs(floats(12, 4, seed=1))
 ROOTS = make_model(
@@ -20,35 +19,15 @@ ROOTS = make_model(
 )
 
 
-def write(folder, kind, **stacked):
-    rows = [dict(zip(stacked, row, strict=True)) for row in zip(*stacked.values(), strict=True)]
-    path = folder / {"files": "all", "folders": "all", "json": "all.json"}.get(kind, "all.npz")
-    if kind == "json":
-        outputs = [json.loads(polygraphy(row))["lst"][0][1][0] for row in rows]
-        path.write_text(json.dumps({"lst": [["runner", outputs]]}))
-    elif kind == "fortran":
-        np.savez(path, **{name: np.asfortranarray(array) for name, array in stacked.items()})
-    elif kind in ("savez", "savez_compressed"):
-        getattr(np, kind)(path, **stacked)
-    else:
-        path.mkdir()
-        (path / "README.md").write_text("not a sample")
-    for number, row in enumerate(rows):
-        if kind == "files":
-            np.savez(path / f"s{number}.npz", **row)
-        for index, array in enumerate(row.values() if kind == "folders" else []):
-            (path / f"set_{number}").mkdir(exist_ok=True)
-            onnx.save_tensor(to_tensor(array), path / f"set_{number}" / f"input_{index}.pb")
-    return path
-
-
 @pytest.mark.parametrize(
     "kind", ["savez", "savez_compressed", "fortran", "files", "folders", "json"]
 )
 def test_samples_load_in_any_order(tmp_path, kind):
     order = [10, 2, 2, 11, 0]
     loads = [command for n in order for command in (f"sample {n}", "p z", "p $sample")]
-    replies = ask(save(tmp_path, ROOTS), f"samples {write(tmp_path, kind, x=X, y=Y)}", *loads)
+    replies = ask(
+        save(tmp_path, ROOTS), f"samples {write_samples(tmp_path, kind, x=X, y=Y)}", *loads
+    )
     assert (replies[0]["samples"], replies[0]["sample"]) == (12, 0)
     assert printed(replies)[1::2] == order
     np.testing.assert_array_equal(np.float32(printed(replies)[::2]), (X + np.sqrt(Y))[order, None])
@@ -58,7 +37,7 @@ def test_one_sample_in_a_thousand_gives_nan(tmp_path):
     y = np.abs(floats(1000, 4))
     y[[617, 900], 2] = -1
     path = save(tmp_path, ROOTS)
-    samples = f"samples {write(tmp_path, 'savez_compressed', x=floats(1000, 4), y=y)}"
+    samples = f"samples {write_samples(tmp_path, 'savez_compressed', x=floats(1000, 4), y=y)}"
     _, found, value = ask(path, samples, "diagnose --all", "p $in0[0, 2]", code=1)
     assert (found["stop"]["sample"], found["samples"], value["values"]) == (617, 618, -1)
     assert (found["findings"][0]["code"], found["findings"][0]["node"]["id"]) == ("nan", "#0")
@@ -149,7 +128,9 @@ def test_saved_tensors_for_each_sample(tmp_path, kind):
     root, z = np.sqrt(Y), X + np.sqrt(Y)
     z[7, 1] += 0.5
     stacked = {"x": X, "y": Y, "root": root, "z": z}
-    saved = write(tmp_path, kind, **{name: array[:, None] for name, array in stacked.items()})
+    saved = write_samples(
+        tmp_path, kind, **{name: array[:, None] for name, array in stacked.items()}
+    )
     _, reply = ask(save(tmp_path, ROOTS), f"samples {saved}", f"diff {saved} --all", code=1)
     assert (reply["first"]["id"], reply["stop"]["sample"], reply["samples_over"]) == ("#1", 7, 1)
 

@@ -1,0 +1,27 @@
+"""The test cases that ship with the onnx package."""
+
+from pathlib import Path
+
+import onnx
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+SUITES = "node", "pytorch-converted", "pytorch-operator", "simple"
+CASES = sorted(case for suite in SUITES for case in (DATA / suite).iterdir() if case.is_dir())
+PLAIN = [case for case in CASES if "expanded" not in case.name]
+
+EXCEPTIONS = dict(
+    line.split(None, 1)
+    for line in (Path(__file__).parent / "conformance/exceptions.txt").read_text().splitlines()
+    if line and not line.startswith("#")
+)
+
+
+def load_with_inputs_as_weights(case):
+    model = onnx.load(case / "model.onnx")
+    weights = {weight.name for weight in model.graph.initializer}
+    for index, port in enumerate(port for port in model.graph.input if port.name not in weights):
+        path = case / "test_data_set_0" / f"input_{index}.pb"
+        if port.type.HasField("tensor_type") and path.exists():
+            model.graph.initializer.append(onnx.load_tensor(path))
+            model.graph.initializer[-1].name = port.name
+    return model
