@@ -9,7 +9,14 @@
 #include <string.h>
 
 extern "C" {
+#include "engine/kernels/array/normalize.h"
+#include "engine/kernels/array/padding.h"
+#include "engine/kernels/array/reduce.h"
+#include "engine/kernels/array/statistics.h"
 #include "engine/kernels/gpu/plugin.h"
+#include "engine/kernels/product/gemm.h"
+#include "engine/kernels/window/convolve.h"
+#include "engine/kernels/window/pooling.h"
 }
 
 struct plugin_gpu {

@@ -1,3 +1,4 @@
+libengine_a_SOURCES += %D%/axis_split.h
 libengine_a_SOURCES += %D%/each_real.h
 libengine_a_SOURCES += %D%/exponential.h
 libengine_a_SOURCES += %D%/lanes.h

@@ -1,7 +1,5 @@
 #include "engine/kernels/machine.h"
 
-#include "engine/kernels/gpu/gpu.h"
-#include "engine/kernels/product/blas.h"
 #include "engine/kernels/team.h"
 
 struct machine machine_open(int threads, const atomic_bool *cancel, struct pool *pool)
@@ -15,7 +13,8 @@ struct machine machine_open(int threads, const atomic_bool *cancel, struct pool 
 void machine_close(struct machine *machine)
 {
     team_free(machine->team);
-    blas_close(machine->blas);
+    if (machine->blas)
+        machine->close_blas(machine->blas);
     *machine = (struct machine){ .threads = 1 };
 }
 
@@ -38,7 +37,7 @@ void parallel_for(const struct machine *machine, int64_t count, int64_t tile, pa
                   void *context)
 {
     if (machine->offload) { /* the task would read the GPU's memory */
-        offload_decline(machine);
+        machine->decline(machine);
         return;
     }
     struct loop loop = { machine, count, tile, task, context };

@@ -14,6 +14,10 @@ struct machine {
     struct blas *blas;         /* NULL until a product needs it */
     struct team *team;         /* without one, all runs on the calling thread */
     struct offload *offload;   /* where it stands for a GPU: see gpu.h */
+
+    /* Whoever sets `blas` or `offload` sets its function too. */
+    void (*close_blas)(struct blas *blas);
+    bool (*decline)(const struct machine *machine);
 };
 
 /* Closing ends its threads, and releases what kernels have attached to it. */

@@ -124,7 +124,11 @@ void offload_begin(struct offload *offload, struct gpu *gpu, const struct machin
                    struct error *error)
 {
     *offload = (struct offload){
-        .machine = { .threads = 1, .cancel = host->cancel, .pool = &gpu->pool, .offload = offload },
+        .machine = { .threads = 1,
+                     .cancel = host->cancel,
+                     .pool = &gpu->pool,
+                     .offload = offload,
+                     .decline = offload_decline },
         .gpu = gpu,
         .host_pool = host->pool,
         .tf32 = tf32,

@@ -7,16 +7,15 @@
 
 #include <math.h>
 
-#include "engine/kernels/array/normalize.h"
-#include "engine/kernels/array/padding.h"
-#include "engine/kernels/array/reduce.h"
-#include "engine/kernels/array/statistics.h"
-#include "engine/kernels/product/gemm.h"
-#include "engine/kernels/window/convolve.h"
-#include "engine/kernels/window/pooling.h"
+#include "engine/base/memory.h"
+#include "engine/kernels/axis_split.h"
+#include "engine/tensor/dtype.h"
 
-/* X(kind, its struct). Where the CPU takes F32 or F64, these take F32 or F16, and compute in F32.
- */
+struct layout;
+struct padding;
+
+/* X(kind, its struct). A struct that is not defined below is in its CPU kernel's header. Where the
+ * CPU takes F32 or F64, these take F32 or F16, and compute in F32. */
 #define JOBS(X) \
     X(duplicate, duplicate_job) \
     X(gather, copy_job) \

@@ -85,12 +85,20 @@ static void claim_space(void *library, int threads)
             give(buffers[i]);
 }
 
+static void blas_close(struct blas *blas)
+{
+    pthread_mutex_destroy(&blas->lock);
+    dlclose(blas->library);
+    free(blas);
+}
+
 bool blas_open(struct machine *machine, struct error *error)
 {
     /* A build for OpenMP maps a buffer as it loads. */
     if (!machine->blas && !(check_space(2, error) && (machine->blas = load(error))))
         return false;
     struct blas *blas = machine->blas;
+    machine->close_blas = blas_close;
     if (blas->threads >= machine->threads)
         return true;
     if (!check_space(machine->threads - blas->threads, error))
@@ -98,15 +106,6 @@ bool blas_open(struct machine *machine, struct error *error)
     claim_space(blas->library, machine->threads);
     blas->threads = machine->threads;
     return true;
-}
-
-void blas_close(struct blas *blas)
-{
-    if (!blas)
-        return;
-    pthread_mutex_destroy(&blas->lock);
-    dlclose(blas->library);
-    free(blas);
 }
 
 struct label blas_describe(const struct blas *blas)

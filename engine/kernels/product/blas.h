@@ -7,7 +7,6 @@
 
 /* Makes `machine->blas` ready for all of the machine's threads. Cheap once it is. */
 bool blas_open(struct machine *machine, struct error *error);
-void blas_close(struct blas *blas);
 
 /* The kernel that it chose for this processor, as in "OpenBLAS 0.3.21 Zen". */
 struct label blas_describe(const struct blas *blas);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/kernels/array/padding.h"
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/layout/movers.h"
 
