@@ -10,7 +10,7 @@
 struct search {
     const char *word;
     bool quoted; /* a backtick is open */
-    struct strings *matches;
+    struct completions *matches;
     struct arena arena;
 };
 
@@ -27,7 +27,7 @@ static void offer(struct search *search, const char *candidate)
 {
     if (candidate && *candidate && text_starts_with(candidate, search->word) &&
         is_printable(candidate))
-        strings_add(search->matches, candidate);
+        completions_add(search->matches, candidate);
 }
 
 /* A name that would not be read as one word is put in backticks. */
@@ -38,7 +38,7 @@ static void offer_name(struct search *search, const char *name)
     else if (text_starts_with(name, search->word) && is_printable(name)) {
         const char *quoted = arena_printf(&search->arena, "`%s`", name);
         if (quoted)
-            strings_add(search->matches, quoted);
+            completions_add(search->matches, quoted);
     }
 }
 
@@ -145,7 +145,7 @@ static void offer_arguments(struct search *search, const struct command *command
 }
 
 void completion_find(const struct facts *facts, const char *before, const char *word,
-                     struct strings *matches)
+                     struct completions *matches)
 {
     struct search search = { .word = word,
                              .quoted = text_ends_with(before, "`"),

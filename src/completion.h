@@ -6,6 +6,6 @@
 
 /* See `struct host`. */
 void completion_find(const struct facts *facts, const char *before, const char *word,
-                     struct strings *matches);
+                     struct completions *matches);
 
 #endif

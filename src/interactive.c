@@ -28,7 +28,7 @@ static const char *history_path(struct arena *arena)
                                                                : NULL;
 }
 
-static bool gather_first_commands(struct strings *lines, const struct options *options,
+static bool gather_first_commands(struct completions *lines, const struct options *options,
                                   struct arena *arena)
 {
     const char *folder = own_folder(arena, "XDG_CONFIG_HOME", ".config");
@@ -38,27 +38,27 @@ static bool gather_first_commands(struct strings *lines, const struct options *o
     bool ok = true;
     for (size_t capacity = 0; ok && stream && getline(&line, &capacity, stream) >= 0;) {
         line[strcspn(line, "\r\n")] = '\0';
-        ok = !*line || *line == '#' || strings_add(lines, line);
+        ok = !*line || *line == '#' || completions_add(lines, line);
     }
     free(line);
     if (stream)
         fclose(stream);
     for (size_t i = 0; ok && i < options->actions.count; i++)
         if (options->actions.items[i].kind == ACTION_COMMAND)
-            ok = strings_add(lines, options->actions.items[i].text);
+            ok = completions_add(lines, options->actions.items[i].text);
     return ok;
 }
 
-static struct reply *run_for_screen(void *context, const char *line, bool typed, struct room room,
-                                    struct text *said)
+static struct reply *run_for_screen(void *context, const char *line, bool typed,
+                                    struct viewport viewport, struct text *said)
 {
     struct session *session = context;
-    session->room = room;
+    session->viewport = viewport;
     struct reply *reply = typed ? session_run_typed(session, line) : session_run(session, line);
     if (reply_is_ok(reply))
         session_messages(reply, said);
     if (reply)
-        reply_text(reply, room.columns, said);
+        reply_text(reply, viewport.columns, said);
     if (!reply_is_ok(reply))
         session_messages(reply, said);
     return reply;
@@ -81,7 +81,7 @@ static bool describe_command(size_t index, struct host_command *described)
 /* False where the reply could not be written. */
 static bool answer(struct session *session, const char *line, bool typed, bool json)
 {
-    session->room = output_room();
+    session->viewport = output_viewport();
     struct reply *reply = typed ? session_run_typed(session, line) : session_run(session, line);
     bool written = !reply || output_reply(reply, json);
     reply_free(reply);
@@ -89,7 +89,7 @@ static bool answer(struct session *session, const char *line, bool typed, bool j
 }
 
 static bool run_prompt(struct session *session, const struct host *host,
-                       const struct strings *first, bool json)
+                       const struct completions *first, bool json)
 {
     /* Standard output holds nothing but replies where a program may be reading it. */
     FILE *output = json || !isatty(STDOUT_FILENO) ? stderr : stdout;
@@ -122,7 +122,7 @@ static bool wants_screen(const struct options *options)
 enum exit_code interactive_run(struct session *session, const struct options *options)
 {
     struct arena arena = { 0 };
-    struct strings first = { 0 };
+    struct completions first = { 0 };
     struct text said = { 0 };
     struct host host = { .debugger = &session->debugger,
                          .context = session,
@@ -143,7 +143,7 @@ enum exit_code interactive_run(struct session *session, const struct options *op
         ok = ok && run_prompt(session, &host, &first, options->json);
     }
     text_free(&said);
-    strings_free(&first);
+    completions_free(&first);
     arena_free(&arena);
     return ok ? EXIT_FINE : EXIT_USAGE;
 }

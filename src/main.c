@@ -15,7 +15,7 @@ static const char short_usage[] =
 static enum exit_code run_batch(struct session *session, const struct options *options)
 {
     struct text said = { 0 };
-    session->room = output_room();
+    session->viewport = output_viewport();
     bool ready = batch_set_up(session, options, &said);
     output_styled(stderr, &said);
     text_free(&said);

@@ -75,16 +75,16 @@ void output_progress(int64_t done, int64_t due)
         fprintf(stderr, "\r%*s\r", WIDEST, "");
 }
 
-struct room output_room(void)
+struct viewport output_viewport(void)
 {
     struct winsize size;
-    struct room room = { .columns = 100, .lines = 40 };
+    struct viewport viewport = { .columns = 100, .lines = 40 };
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col && size.ws_row)
-        room = (struct room){ .columns = size.ws_col, .lines = size.ws_row };
+        viewport = (struct viewport){ .columns = size.ws_col, .lines = size.ws_row };
     const char *terminal = getenv("TERM");
     if (terminal && takes_colour(stdout))
-        room.colours = strstr(terminal, "256") || getenv("COLORTERM") ? 256 : 8;
-    return room;
+        viewport.colours = strstr(terminal, "256") || getenv("COLORTERM") ? 256 : 8;
+    return viewport;
 }
 
 static bool write_reply(const struct reply *reply, bool json)
@@ -94,7 +94,7 @@ static bool write_reply(const struct reply *reply, bool json)
         reply_json(reply, &text);
         text_add(&text, "\n");
     } else {
-        reply_text(reply, output_room().columns, &text);
+        reply_text(reply, output_viewport().columns, &text);
     }
     bool complete = !text.failed;
     if (reply_is_ok(reply))

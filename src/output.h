@@ -10,7 +10,7 @@
 void output_styled(FILE *stream, const struct text *styled);
 
 /* Of standard output, as it is now. */
-struct room output_room(void);
+struct viewport output_viewport(void);
 
 /* Its notes and error on standard error, and itself as text or as a line of JSON. False where it
  * could not be written. */

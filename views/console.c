@@ -114,7 +114,7 @@ int console_height(const struct screen *screen)
 
 static void draw_matches(struct screen *screen, struct rect rect)
 {
-    const struct strings *matches = &screen->editor.matches;
+    const struct completions *matches = &screen->editor.matches;
     struct pen pen = pen_in(&screen->canvas, rect);
     size_t width = (size_t)match_width(screen),
            across = (size_t)max_i64((rect.width - 1) / (int)width, 1);
@@ -179,7 +179,7 @@ void console_draw(struct screen *screen, struct rect rect)
 static void draw_scrollback(struct screen *screen, struct rect rect)
 {
     frame_sheet_caption(screen, &rect, "Console");
-    sheet_draw(&screen->sheets[VIEW_CONSOLE], &screen->canvas, rect, &screen->looks);
+    sheet_draw(&screen->sheets[VIEW_CONSOLE], &screen->canvas, rect, &screen->queries);
 }
 
 const struct view view_console = { .name = "Console", .draw = draw_scrollback };

@@ -175,7 +175,7 @@ static void draw_lower_rule(struct screen *screen, struct rect *rect)
         if (screen->view == VIEW_GRAPH && x == screen->graph.list.rect.width)
             canvas->cells[pen.rect.y * canvas->width + x].character = L'┴';
     double millis = clock_millis() - screen->busy_since;
-    if ((screen->commands || screen->looks.open) && millis > PROGRESS_AFTER_MILLIS)
+    if ((screen->commands || screen->queries.open) && millis > PROGRESS_AFTER_MILLIS)
         draw_progress(screen, &pen, millis);
 }
 
@@ -268,7 +268,7 @@ void frame_draw(struct screen *screen)
 {
     struct canvas *canvas = &screen->canvas;
     terminal_prepare(canvas);
-    looks_begin_frame(&screen->looks);
+    tensor_queries_begin_frame(&screen->queries);
     struct rect rect = { 0, 0, canvas->width, canvas->height };
     if (rect.width < LEAST_WIDTH || rect.height < LEAST_HEIGHT) {
         struct pen pen = pen_in(canvas, rect);
@@ -283,5 +283,5 @@ void frame_draw(struct screen *screen)
     draw_lower_rule(screen, &console);
     console_draw(screen, console);
     draw_hints(screen, hints);
-    looks_end_frame(&screen->looks);
+    tensor_queries_end_frame(&screen->queries);
 }

@@ -71,7 +71,7 @@ static void draw(struct screen *screen, struct rect rect)
     struct sheet *sheet = screen_sheet(screen, VIEW_HELP);
     sheet->list.scrolls_only = !*screen->search.text;
     frame_sheet_caption(screen, &rect, "Help: Down scrolls, and :help COMMAND shows an example");
-    sheet_draw(sheet, &screen->canvas, rect, &screen->looks);
+    sheet_draw(sheet, &screen->canvas, rect, &screen->queries);
 }
 
 const struct view view_help = { .name = "Help", .fill = fill, .draw = draw };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool strings_add(struct strings *strings, const char *string)
+bool completions_add(struct completions *strings, const char *string)
 {
     char *copy = strdup(string);
     if (copy && VECTOR_PUSH(&strings->list, copy))
@@ -12,10 +12,10 @@ bool strings_add(struct strings *strings, const char *string)
     return false;
 }
 
-void strings_free(struct strings *strings)
+void completions_free(struct completions *strings)
 {
     for (size_t i = 0; i < strings->list.count; i++)
         free(strings->list.items[i]);
     free(strings->list.items);
-    *strings = (struct strings){ 0 };
+    *strings = (struct completions){ 0 };
 }

@@ -14,13 +14,13 @@ struct host_command {
 };
 
 /* Zero-initialised is empty. The strings are malloc'd. */
-struct strings {
+struct completions {
     VECTOR(char *) list;
 };
 
 /* Adds a copy. */
-bool strings_add(struct strings *strings, const char *string);
-void strings_free(struct strings *strings);
+bool completions_add(struct completions *strings, const char *string);
+void completions_free(struct completions *strings);
 
 struct host {
     struct debugger *debugger;
@@ -28,13 +28,13 @@ struct host {
 
     /* On the debugger's thread: runs a line, and adds all that it has to say to `said` as styled
      * text. An empty line that was `typed` repeats a step. NULL where there was no command. */
-    struct reply *(*run)(void *context, const char *line, bool typed, struct room room,
+    struct reply *(*run)(void *context, const char *line, bool typed, struct viewport viewport,
                          struct text *said);
 
     /* On any thread: adds what could stand for `word`, which follows `before` on the line. `facts`
      * may be NULL. */
     void (*complete)(const struct facts *facts, const char *before, const char *word,
-                     struct strings *matches);
+                     struct completions *matches);
 
     /* On any thread: the command table, by position; false after the last. */
     bool (*command)(size_t index, struct host_command *command);

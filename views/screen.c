@@ -19,13 +19,14 @@ enum {
 void screen_send(struct screen *screen, enum job_kind kind, const char *line)
 {
     const struct canvas *canvas = &screen->canvas;
-    struct room room = { (int)max_i64(canvas->width - 2, 20), canvas->height, canvas->colours };
-    if (screen->looks.open) {
-        screen->look_abandoned = true;
+    struct viewport viewport = { (int)max_i64(canvas->width - 2, 20), canvas->height,
+                                 canvas->colours };
+    if (screen->queries.open) {
+        screen->tensor_query_abandoned = true;
         worker_cancel(&screen->worker, false);
     }
     if (!worker_send(&screen->worker,
-                     (struct job){ .kind = kind, .line = (char *)line, .room = room })) {
+                     (struct job){ .kind = kind, .line = (char *)line, .viewport = viewport })) {
         screen->notice = label_printf("out of memory");
         return;
     }
@@ -36,7 +37,7 @@ void screen_send(struct screen *screen, enum job_kind kind, const char *line)
 
 void screen_interrupt(struct screen *screen)
 {
-    if (screen->commands || screen->looks.open)
+    if (screen->commands || screen->queries.open)
         worker_cancel(&screen->worker, true);
     else
         screen->notice = label_printf("nothing is running; q quits");
@@ -44,7 +45,7 @@ void screen_interrupt(struct screen *screen)
 
 static void forget_model(struct screen *screen)
 {
-    looks_clear(&screen->looks);
+    tensor_queries_clear(&screen->queries);
     graph_free(&screen->graph);
     tensor_set_subject(screen, NULL, NULL);
     for (int view = 0; view < VIEW_COUNT; view++) {
@@ -67,7 +68,7 @@ static void adopt_snapshot(struct screen *screen, struct snapshot *fresh, bool w
         forget_model(screen);
     screen->snapshot = fresh;
     screen->editor.facts = fresh->facts;
-    screen->looks.revision = fresh->revision;
+    screen->queries.revision = fresh->revision;
     screen->graph.tallied = screen->sheets[VIEW_MODEL].filled = false;
     if (is_new)
         screen->parameters = (double)model_parameters(fresh->model);
@@ -149,12 +150,13 @@ static bool receive_jobs(struct screen *screen)
         if (job->snapshot)
             adopt_snapshot(screen, job->snapshot, job->reply && reply_get(job->reply, "stop"));
         job->snapshot = NULL;
-        if (job->kind == JOB_LOOK) {
-            looks_receive(&screen->looks,
-                          job->look->answered && !(screen->look_abandoned && job->look->failure));
+        if (job->kind == JOB_QUERY) {
+            tensor_queries_receive(&screen->queries,
+                                   job->query->answered &&
+                                       !(screen->tensor_query_abandoned && job->query->failure));
         } else if (job->kind != JOB_PROGRESS) {
             screen->commands--;
-            screen->looks.epoch++;
+            screen->queries.epoch++;
             screen->busy_since = clock_millis();
         }
         if (job->reply) {
@@ -165,22 +167,23 @@ static bool receive_jobs(struct screen *screen)
     return any;
 }
 
-/* A look waits until no command does, so it always meets the model that it was asked about. */
+/* A query waits until no command does, so it always meets the model that it was asked about. */
 static void start_background_work(struct screen *screen)
 {
-    struct looks *looks = &screen->looks;
+    struct tensor_queries *queries = &screen->queries;
     const struct model *model = screen->snapshot->model;
-    if (looks->open && !looks->open_wanted && !screen->look_abandoned) {
-        screen->look_abandoned = true;
+    if (queries->open && !queries->open_wanted && !screen->tensor_query_abandoned) {
+        screen->tensor_query_abandoned = true;
         worker_cancel(&screen->worker, false);
     }
-    if (looks->open || screen->commands)
+    if (queries->open || screen->commands)
         return;
-    if (looks->waiting &&
-        worker_send(&screen->worker, (struct job){ .kind = JOB_LOOK, .look = looks->waiting })) {
-        looks->open = looks->waiting;
-        looks->waiting = NULL;
-        screen->look_abandoned = false;
+    if (queries->waiting &&
+        worker_send(&screen->worker,
+                    (struct job){ .kind = JOB_QUERY, .query = queries->waiting })) {
+        queries->open = queries->waiting;
+        queries->waiting = NULL;
+        screen->tensor_query_abandoned = false;
         screen->busy_since = clock_millis();
     } else if (!screen->checked &&
                (screen->view == VIEW_PROBLEMS ||
@@ -201,7 +204,7 @@ static void run_loop(void *context)
         }
         changed |= receive_jobs(screen);
         double now = clock_millis();
-        bool busy = screen->commands || screen->looks.open;
+        bool busy = screen->commands || screen->queries.open;
         if (changed || (busy && due == 0)) {
             due = due == 0 ? now + SETTLE_MILLIS : due;
             frame_draw(screen);
@@ -209,7 +212,7 @@ static void run_loop(void *context)
                 frame_draw(screen);
             screen->needs_redraw = false;
             start_background_work(screen);
-            busy = screen->commands || screen->looks.open;
+            busy = screen->commands || screen->queries.open;
         }
         now = clock_millis();
         if (due != 0 && (!busy || now >= due || now > screen->busy_since + BUSY_MILLIS)) {
@@ -225,7 +228,7 @@ static void run_loop(void *context)
 }
 
 static void run_with_worker(struct screen *screen, struct snapshot *snapshot, const char *said,
-                            const struct strings *first)
+                            const struct completions *first)
 {
     terminal_prepare(&screen->canvas);
     terminal_take_mouse(screen->has_mouse);
@@ -239,15 +242,15 @@ static void run_with_worker(struct screen *screen, struct snapshot *snapshot, co
 
     terminal_close(); /* at once, however long the work in hand takes to stop */
     worker_stop(&screen->worker);
-    looks_receive(&screen->looks, false);
+    tensor_queries_receive(&screen->queries, false);
     forget_model(screen);
     sheet_free(&screen->sheets[VIEW_CONSOLE]);
     snapshot_free(screen->snapshot);
     canvas_free(&screen->canvas);
 }
 
-bool screen_run(const struct host *host, const char *said, const struct strings *first, bool mouse,
-                struct error *error)
+bool screen_run(const struct host *host, const char *said, const struct completions *first,
+                bool mouse, struct error *error)
 {
     struct screen screen = { .host = host, .has_mouse = mouse };
     if (!terminal_open(error))

@@ -1,4 +1,4 @@
-/* The screen's side of looks: remembering the answers, and choosing the next question. */
+/* The screen's side of queries: remembering the answers, and choosing the next question. */
 #include "views/tensor_query.h"
 
 #include <inttypes.h>
@@ -10,123 +10,127 @@
 
 enum { MOST_GLANCES = 512 };
 
-static void look_free(struct look *look)
+static void tensor_query_free(struct tensor_query *query)
 {
-    if (!look)
+    if (!query)
         return;
-    free((char *)look->question.expression);
-    value_release(look->question.value);
-    value_release(look->value);
-    free(look->failure);
-    free(look->histogram);
-    free(look->picture.pixels);
-    free(look);
+    free((char *)query->question.expression);
+    value_release(query->question.value);
+    value_release(query->value);
+    free(query->failure);
+    free(query->histogram);
+    free(query->picture.pixels);
+    free(query);
 }
 
-static struct look *look_new(const struct looks *looks, const struct question *question)
+static struct tensor_query *tensor_query_new(const struct tensor_queries *queries,
+                                             const struct question *question)
 {
-    struct look *look = malloc(sizeof *look);
-    if (!look)
+    struct tensor_query *query = malloc(sizeof *query);
+    if (!query)
         return NULL;
-    *look =
-        (struct look){ .question = *question, .epoch = looks->epoch, .revision = looks->revision };
+    *query = (struct tensor_query){ .question = *question,
+                                    .epoch = queries->epoch,
+                                    .revision = queries->revision };
     value_retain(question->value);
-    if (question->expression && !(look->question.expression = strdup(question->expression))) {
-        look_free(look);
+    if (question->expression && !(query->question.expression = strdup(question->expression))) {
+        tensor_query_free(query);
         return NULL;
     }
-    return look;
+    return query;
 }
 
 /* Any place in the planes that a picture shows has the same picture. */
-static bool shows(const struct look *look, const struct picture_request *wanted, bool answered)
+static bool shows(const struct tensor_query *query, const struct picture_request *wanted,
+                  bool answered)
 {
-    const struct picture_request *asked = &look->question.picture;
-    const struct shape *shape = &look->question.value->shape;
+    const struct picture_request *asked = &query->question.picture;
+    const struct shape *shape = &query->question.value->shape;
     if (asked->kind != wanted->kind || asked->width != wanted->width ||
         asked->height != wanted->height || asked->zoom != wanted->zoom ||
         asked->slicing.down != wanted->slicing.down ||
         asked->slicing.across != wanted->slicing.across)
         return false;
     int64_t plane = slicing_plane(&wanted->slicing, shape);
-    if (answered && look->picture.pixels)
-        return plane >= look->picture.first_plane &&
-               plane < look->picture.first_plane + look->picture.planes;
+    if (answered && query->picture.pixels)
+        return plane >= query->picture.first_plane &&
+               plane < query->picture.first_plane + query->picture.planes;
     return plane == slicing_plane(&asked->slicing, shape);
 }
 
-static bool is_about(const struct look *look, const struct question *wanted, bool answered)
+static bool is_about(const struct tensor_query *query, const struct question *wanted, bool answered)
 {
-    const struct question *asked = &look->question;
+    const struct question *asked = &query->question;
     return asked->kind == wanted->kind && asked->edge == wanted->edge &&
            asked->value == wanted->value && asked->number == wanted->number &&
            strcmp(asked->expression ? asked->expression : "",
                   wanted->expression ? wanted->expression : "") == 0 &&
-           (asked->kind != LOOK_PICTURE || shows(look, &wanted->picture, answered));
+           (asked->kind != QUERY_PICTURE || shows(query, &wanted->picture, answered));
 }
 
-static bool is_fresh(const struct looks *looks, const struct look *look)
+static bool is_fresh(const struct tensor_queries *queries, const struct tensor_query *query)
 {
-    const struct edge *edge = look->question.edge;
-    return look->question.value || look->epoch == looks->epoch ||
-           (edge && edge->weight && !look->failure && look->revision == looks->revision);
+    const struct edge *edge = query->question.edge;
+    return query->question.value || query->epoch == queries->epoch ||
+           (edge && edge->weight && !query->failure && query->revision == queries->revision);
 }
 
-void looks_begin_frame(struct looks *looks)
+void tensor_queries_begin_frame(struct tensor_queries *queries)
 {
-    for (size_t i = 0; i < looks->answers.count; i++)
-        looks->answers.items[i]->wanted = false;
-    look_free(looks->waiting);
-    looks->waiting = NULL;
-    looks->open_wanted = false;
+    for (size_t i = 0; i < queries->answers.count; i++)
+        queries->answers.items[i]->wanted = false;
+    tensor_query_free(queries->waiting);
+    queries->waiting = NULL;
+    queries->open_wanted = false;
 }
 
-const struct look *looks_ask(struct looks *looks, const struct question *question)
+const struct tensor_query *tensor_queries_ask(struct tensor_queries *queries,
+                                              const struct question *question)
 {
-    struct look *found = NULL;
-    for (size_t i = looks->answers.count; i-- > 0 && !found;)
-        if (is_about(looks->answers.items[i], question, true))
-            found = looks->answers.items[i];
+    struct tensor_query *found = NULL;
+    for (size_t i = queries->answers.count; i-- > 0 && !found;)
+        if (is_about(queries->answers.items[i], question, true))
+            found = queries->answers.items[i];
     if (found)
         found->wanted = true;
-    if (found && is_fresh(looks, found))
+    if (found && is_fresh(queries, found))
         return found;
-    if (looks->open && is_about(looks->open, question, false))
-        looks->open_wanted = true;
-    else if (!looks->waiting)
-        looks->waiting = look_new(looks, question);
+    if (queries->open && is_about(queries->open, question, false))
+        queries->open_wanted = true;
+    else if (!queries->waiting)
+        queries->waiting = tensor_query_new(queries, question);
     return found;
 }
 
 /* Glances are small and hold no tensor, so recent ones stay for when they come back into sight. */
-void looks_end_frame(struct looks *looks)
+void tensor_queries_end_frame(struct tensor_queries *queries)
 {
-    size_t kept = 0, count = looks->answers.count;
+    size_t kept = 0, count = queries->answers.count;
     for (size_t i = 0; i < count; i++) {
-        struct look *look = looks->answers.items[i];
-        if (look->wanted || (look->question.kind == LOOK_GLANCE && is_fresh(looks, look) &&
-                             count - i <= MOST_GLANCES))
-            looks->answers.items[kept++] = look;
+        struct tensor_query *query = queries->answers.items[i];
+        if (query->wanted || (query->question.kind == QUERY_GLANCE && is_fresh(queries, query) &&
+                              count - i <= MOST_GLANCES))
+            queries->answers.items[kept++] = query;
         else
-            look_free(look);
+            tensor_query_free(query);
     }
-    looks->answers.count = kept;
+    queries->answers.count = kept;
 }
 
-void looks_receive(struct looks *looks, bool keep)
+void tensor_queries_receive(struct tensor_queries *queries, bool keep)
 {
-    if (!keep || !VECTOR_PUSH(&looks->answers, looks->open))
-        look_free(looks->open);
-    looks->open = NULL;
+    if (!keep || !VECTOR_PUSH(&queries->answers, queries->open))
+        tensor_query_free(queries->open);
+    queries->open = NULL;
 }
 
-void looks_clear(struct looks *looks)
+void tensor_queries_clear(struct tensor_queries *queries)
 {
-    for (size_t i = 0; i < looks->answers.count; i++)
-        look_free(looks->answers.items[i]);
-    free(looks->answers.items);
-    look_free(looks->waiting);
-    *looks = (struct looks){ .open = looks->open, .epoch = looks->epoch };
+    for (size_t i = 0; i < queries->answers.count; i++)
+        tensor_query_free(queries->answers.items[i]);
+    free(queries->answers.items);
+    tensor_query_free(queries->waiting);
+    *queries = (struct tensor_queries){ .open = queries->open, .epoch = queries->epoch };
 }
 
 /* Adds a named figure; false where there is no room for it. */
@@ -144,14 +148,15 @@ static bool add_figure(struct text *out, size_t start, int width, const char *na
     return true;
 }
 
-void look_add_summary(struct text *out, const struct look *look, int width, bool in_column)
+void tensor_query_add_summary(struct text *out, const struct tensor_query *query, int width,
+                              bool in_column)
 {
     enum { NUMBER_WIDTH = 8, ROOMY = 44 };
-    const struct statistics *statistics = &look->statistics;
+    const struct statistics *statistics = &query->statistics;
     size_t start = out->length;
-    if (look->failure || look->withheld) {
-        style_add(out, look->failure ? STYLE_ERROR : STYLE_DIM);
-        const char *reason = look->failure ? look->failure : "not in memory";
+    if (query->failure || query->withheld) {
+        style_add(out, query->failure ? STYLE_ERROR : STYLE_DIM);
+        const char *reason = query->failure ? query->failure : "not in memory";
         text_add_visible(out, reason, strcspn(reason, "\n"));
         return;
     }
@@ -161,13 +166,13 @@ void look_add_summary(struct text *out, const struct look *look, int width, bool
     if (statistics->inf)
         text_printf(out, "%" PRId64 " Inf  ", statistics->inf);
     style_add(out, STYLE_PLAIN);
-    text_add(out, look->elements.text);
-    if (*look->elements.text || !statistics->finite)
+    text_add(out, query->elements.text);
+    if (*query->elements.text || !statistics->finite)
         return;
     text_printf(out, "%*s ", in_column ? NUMBER_WIDTH - (width < ROOMY) : 0,
                 label_real(statistics->min, 3).text);
     style_add(out, STYLE_TIME);
-    style_add_sparkline(out, look->spark, SPARK_BINS);
+    style_add_sparkline(out, query->spark, SPARK_BINS);
     style_add(out, STYLE_PLAIN);
     text_printf(out, " %-*s", in_column && width >= ROOMY ? NUMBER_WIDTH : 0,
                 label_real(statistics->max, 3).text);

@@ -1,4 +1,4 @@
-/* Looks: questions about tensors, which the screen asks as it draws and the debugger's thread
+/* Queries: questions about tensors, which the screen asks as it draws and the debugger's thread
  * answers.
  *
  * A view asks for what it shows in every frame, and draws the answer once there is one. What a
@@ -9,17 +9,17 @@
 #include "engine/debugger/debugger.h"
 #include "engine/report/pictures/picture.h"
 
-enum look_kind {
-    LOOK_GLANCE,  /* an edge in one line, only if that costs little */
-    LOOK_VALUE,   /* of an edge or an expression, whatever it costs */
-    LOOK_SUMMARY, /* the rest are about `value`: this is its one line */
-    LOOK_HISTOGRAM,
-    LOOK_PICTURE,
-    LOOK_NONFINITE, /* the next NaN or Inf */
+enum tensor_query_kind {
+    QUERY_GLANCE,  /* an edge in one line, only if that costs little */
+    QUERY_VALUE,   /* of an edge or an expression, whatever it costs */
+    QUERY_SUMMARY, /* the rest are about `value`: this is its one line */
+    QUERY_HISTOGRAM,
+    QUERY_PICTURE,
+    QUERY_NONFINITE, /* the next NaN or Inf */
 };
 
 struct question {
-    enum look_kind kind;
+    enum tensor_query_kind kind;
     const struct edge *edge;
     const char *expression;
     const struct value *value;
@@ -29,7 +29,7 @@ struct question {
 
 enum { SPARK_BINS = 12 };
 
-struct look {
+struct tensor_query {
     struct question question;
     uint64_t epoch, revision; /* when it was asked */
     bool answered, wanted;
@@ -46,34 +46,36 @@ struct look {
 };
 
 /* Zero-initialised is empty. */
-struct looks {
-    VECTOR(struct look *) answers; /* the oldest first */
-    struct look *open;             /* being answered, and until then the other thread's; or NULL */
-    bool open_wanted;              /* by this frame */
-    struct look *waiting;          /* this frame's first question that needs an answer, or NULL */
-    uint64_t epoch;                /* counts commands */
+struct tensor_queries {
+    VECTOR(struct tensor_query *) answers; /* the oldest first */
+    struct tensor_query *open;    /* being answered, and until then the other thread's; or NULL */
+    bool open_wanted;             /* by this frame */
+    struct tensor_query *waiting; /* this frame's first question that needs an answer, or NULL */
+    uint64_t epoch;               /* counts commands */
     uint64_t revision;
 };
 
-void looks_begin_frame(struct looks *looks);
+void tensor_queries_begin_frame(struct tensor_queries *queries);
 
 /* The answer, which holds to the end of the frame; it may be a former one while a new one is due.
  * NULL while there is none. */
-const struct look *looks_ask(struct looks *looks, const struct question *question);
+const struct tensor_query *tensor_queries_ask(struct tensor_queries *queries,
+                                              const struct question *question);
 
-void looks_end_frame(struct looks *looks);
+void tensor_queries_end_frame(struct tensor_queries *queries);
 
 /* Takes `open` back. Unless `keep`, its answer is of no use. */
-void looks_receive(struct looks *looks, bool keep);
+void tensor_queries_receive(struct tensor_queries *queries, bool keep);
 
 /* Forgets all but `open`. */
-void looks_clear(struct looks *looks);
+void tensor_queries_clear(struct tensor_queries *queries);
 
 /* On the debugger's thread. */
-void look_answer(struct look *look, struct debugger *debugger);
+void tensor_query_answer(struct tensor_query *query, struct debugger *debugger);
 
 /* The one line of a glance or a summary, as styled text of about `width` columns. In a column, the
  * histograms line up. */
-void look_add_summary(struct text *out, const struct look *look, int width, bool in_column);
+void tensor_query_add_summary(struct text *out, const struct tensor_query *query, int width,
+                              bool in_column);
 
 #endif

@@ -1,4 +1,4 @@
-/* The debugger's side of looks. */
+/* The debugger's side of queries. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,55 +8,56 @@
 
 enum { LONGEST_SPELT = 6, CHEAP_BYTES = 256 << 20, CHEAP_MILLIS = 50 };
 
-static void summarise(struct look *look, const struct machine *machine, const struct value *value)
+static void summarise(struct tensor_query *query, const struct machine *machine,
+                      const struct value *value)
 {
-    struct statistics *statistics = &look->statistics;
+    struct statistics *statistics = &query->statistics;
     if (value_is_real(value))
         *statistics = statistics_of(machine, value);
     if (value->kind != VALUE_TENSOR) {
-        look->elements = label_plural(value->count, "item");
+        query->elements = label_plural(value->count, "item");
     } else if (!value->count) {
-        look->elements = label_printf("empty");
+        query->elements = label_printf("empty");
     } else if (value->count <= LONGEST_SPELT || !value_is_real(value)) {
         for (int64_t i = 0; i < min_i64(value->count, LONGEST_SPELT); i++)
-            look->elements =
-                label_printf("%s%s %s", look->elements.text, i ? "," : "=",
+            query->elements =
+                label_printf("%s%s %s", query->elements.text, i ? "," : "=",
                              dtype_is_float(value->dtype) ? label_real(tensor_f64(value, i), 4).text
                                                           : label_element(value, i).text);
         if (value->count > LONGEST_SPELT)
-            look->elements = label_printf("%s, ...", look->elements.text);
+            query->elements = label_printf("%s, ...", query->elements.text);
     } else if (statistics->finite && statistics->min_at == statistics->max_at) {
-        look->elements = label_printf("%s %s", statistics->finite < value->count ? "else" : "all",
-                                      label_element(value, statistics->min_at).text);
+        query->elements = label_printf("%s %s", statistics->finite < value->count ? "else" : "all",
+                                       label_element(value, statistics->min_at).text);
     } else if (statistics->finite) {
-        statistics_histogram(machine, value, statistics->min, statistics->max, look->spark,
+        statistics_histogram(machine, value, statistics->min, statistics->max, query->spark,
                              SPARK_BINS);
     }
 }
 
 /* After a loop's last node, its tensors are those of the iteration that has just ended. */
-static struct activation *activation_for(struct debugger *debugger, const struct edge *edge)
+static struct graph_run *graph_run_for(struct debugger *debugger, const struct edge *edge)
 {
     struct viewpoint viewpoint = debugger_viewpoint(debugger);
     const struct node *node = viewpoint.node;
     bool of_node = node && edge->producer == node;
     for (int i = 0; node && i < node->input_count; i++)
         of_node |= node->inputs[i] == edge;
-    return of_node ? viewpoint.node_activation : viewpoint.activation;
+    return of_node ? viewpoint.node_graph_run : viewpoint.graph_run;
 }
 
 static struct value *value_of(struct debugger *debugger, const struct edge *edge,
                               struct error *error)
 {
-    return fetch_value(debugger->runtime, activation_for(debugger, edge), edge, error);
+    return fetch_value(debugger->runtime, graph_run_for(debugger, edge), edge, error);
 }
 
 /* It is at hand, or a small weight, or the run that made it once was brief. */
 static bool is_cheap(struct debugger *debugger, const struct edge *edge)
 {
     const struct runtime *runtime = debugger->runtime;
-    struct activation *own = activation_of(activation_for(debugger, edge), edge->graph);
-    if (own && (activation_find(own, edge) || edge->kind == EDGE_INPUT))
+    struct graph_run *own = graph_run_of(graph_run_for(debugger, edge), edge->graph);
+    if (own && (graph_run_find(own, edge) || edge->kind == EDGE_INPUT))
         return true;
     if (edge->weight)
         return stored_bytes(edge->weight) <= CHEAP_BYTES || runtime->store.weights[edge->id].value;
@@ -69,19 +70,19 @@ static bool is_cheap(struct debugger *debugger, const struct edge *edge)
     return millis < CHEAP_MILLIS;
 }
 
-static bool glance(struct look *look, struct debugger *debugger, struct error *error)
+static bool glance(struct tensor_query *query, struct debugger *debugger, struct error *error)
 {
-    const struct edge *edge = look->question.edge;
+    const struct edge *edge = query->question.edge;
     const struct value *constant = edge->producer && !debugger_node_record(debugger, edge->producer)
                                        ? debugger->runtime->facts->of[edge->id].value
                                        : NULL;
     bool cheap = is_cheap(debugger, edge);
-    look->withheld = !cheap && !constant;
+    query->withheld = !cheap && !constant;
     struct value *value = cheap ? value_of(debugger, edge, error) : value_retain(constant);
     if (value)
-        summarise(look, &debugger->machine, value);
+        summarise(query, &debugger->machine, value);
     value_release(value);
-    return value || look->withheld;
+    return value || query->withheld;
 }
 
 static int64_t next_nonfinite(const struct machine *machine, const struct value *tensor,
@@ -95,41 +96,41 @@ static int64_t next_nonfinite(const struct machine *machine, const struct value 
     return -1;
 }
 
-static bool answer(struct look *look, struct debugger *debugger, struct error *error)
+static bool answer(struct tensor_query *query, struct debugger *debugger, struct error *error)
 {
-    const struct question *question = &look->question;
+    const struct question *question = &query->question;
     const struct machine *machine = &debugger->machine;
     struct viewpoint viewpoint = debugger_viewpoint(debugger);
     switch (question->kind) {
-    case LOOK_GLANCE:
-        return glance(look, debugger, error);
-    case LOOK_VALUE:
-        look->value = question->edge ? value_of(debugger, question->edge, error)
-                                     : viewpoint_evaluate(&viewpoint, question->expression, error);
-        return look->value != NULL;
-    case LOOK_SUMMARY:
-        summarise(look, machine, question->value);
+    case QUERY_GLANCE:
+        return glance(query, debugger, error);
+    case QUERY_VALUE:
+        query->value = question->edge ? value_of(debugger, question->edge, error)
+                                      : viewpoint_evaluate(&viewpoint, question->expression, error);
+        return query->value != NULL;
+    case QUERY_SUMMARY:
+        summarise(query, machine, question->value);
         return true;
-    case LOOK_HISTOGRAM:
-        if (!(look->histogram = malloc(sizeof *look->histogram)))
+    case QUERY_HISTOGRAM:
+        if (!(query->histogram = malloc(sizeof *query->histogram)))
             return error_no_memory(error);
-        histogram_count(machine, question->value, (int)question->number, look->histogram);
+        histogram_count(machine, question->value, (int)question->number, query->histogram);
         return true;
-    case LOOK_PICTURE:
-        return picture_draw(machine, question->value, &question->picture, &look->picture, error);
+    case QUERY_PICTURE:
+        return picture_draw(machine, question->value, &question->picture, &query->picture, error);
     default:
-        look->found = next_nonfinite(machine, question->value, question->number);
+        query->found = next_nonfinite(machine, question->value, question->number);
         return true;
     }
 }
 
-void look_answer(struct look *look, struct debugger *debugger)
+void tensor_query_answer(struct tensor_query *query, struct debugger *debugger)
 {
     struct error error;
     error_clear(&error);
-    bool ok = answer(look, debugger, &error);
+    bool ok = answer(query, debugger, &error);
     if (machine_cancelled(&debugger->machine))
         ok = error_interrupted(&error);
-    look->failure = ok ? NULL : strdup(error.message);
-    look->answered = ok || look->failure;
+    query->failure = ok ? NULL : strdup(error.message);
+    query->answered = ok || query->failure;
 }

@@ -131,18 +131,18 @@ struct screen {
     struct canvas canvas;
     struct worker worker;
     struct line_editor editor;
-    struct looks looks;
+    struct tensor_queries queries;
     struct snapshot *snapshot;
     double parameters; /* of the model */
     bool quitting, has_mouse;
     bool needs_redraw; /* drawing has moved something that was already drawn */
 
-    int commands;        /* sent and not yet back */
-    struct label doing;  /* the latest of them */
-    double busy_since;   /* of the job in hand */
-    bool is_moving;      /* that job has shown the run's progress */
-    bool look_abandoned; /* the open look was cancelled as of no use */
-    struct label notice; /* in place of the hints, until the next key */
+    int commands;                /* sent and not yet back */
+    struct label doing;          /* the latest of them */
+    double busy_since;           /* of the job in hand */
+    bool is_moving;              /* that job has shown the run's progress */
+    bool tensor_query_abandoned; /* the open look was cancelled as of no use */
+    struct label notice;         /* in place of the hints, until the next key */
 
     enum view_id view;
     struct graph_view graph;
@@ -232,7 +232,7 @@ bool tensor_has_mode(const struct tensor_view *view, enum tensor_mode mode);
 /* tensor_draw.c and tensor_grid.c */
 void tensor_draw(struct screen *screen, struct rect rect);
 void tensor_draw_grid(struct screen *screen, struct rect rect, const struct value *tensor,
-                      const struct look *summary);
+                      const struct tensor_query *summary);
 
 /* Reading the replies that views are made from; `object` may be NULL. What is missing is NULL, ""
  * or NaN. */

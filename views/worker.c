@@ -40,12 +40,12 @@ static void hand_back(struct worker *worker, struct job *job)
 }
 
 static void note_outputs(struct worker *worker, const struct node *node,
-                         struct activation *activation)
+                         struct graph_run *graph_run)
 {
     unsigned found = 0;
-    for (int i = 0; activation && i < node->output_count; i++) {
+    for (int i = 0; graph_run && i < node->output_count; i++) {
         const struct value *value =
-            node->outputs[i] ? activation_find(activation, node->outputs[i]) : NULL;
+            node->outputs[i] ? graph_run_find(graph_run, node->outputs[i]) : NULL;
         unsigned own = 0;
         struct error ignored;
         if (value)
@@ -74,9 +74,9 @@ static bool follow_run(struct worker *worker)
         return false;
     for (size_t i = 0; worker->seen_revision != debugger->revision && i < model->nodes.count; i++)
         note_outputs(worker, model->nodes.items[i],
-                     activation_of(cursor_top(cursor)->activation, model->nodes.items[i]->graph));
+                     graph_run_of(cursor_top(cursor)->graph_run, model->nodes.items[i]->graph));
     if (cursor->last.node && cursor->steps != worker->seen_steps && cursor->mode == CURSOR_EXECUTE)
-        note_outputs(worker, cursor->last.node, cursor->last.activation);
+        note_outputs(worker, cursor->last.node, cursor->last.graph_run);
     worker->seen_steps = cursor->steps;
     worker->seen_revision = debugger->revision;
     return true;
@@ -136,11 +136,12 @@ static void carry_out(struct worker *worker, struct job *job)
     const struct host *host = worker->host;
     worker->ticks = 0;
     worker->shown_at = clock_millis();
-    if (job->kind == JOB_LOOK) {
-        look_answer(job->look, host->debugger);
+    if (job->kind == JOB_QUERY) {
+        tensor_query_answer(job->query, host->debugger);
         return;
     }
-    job->reply = host->run(host->context, job->line, job->kind == JOB_TYPED, job->room, &job->said);
+    job->reply =
+        host->run(host->context, job->line, job->kind == JOB_TYPED, job->viewport, &job->said);
     infer_from_given(worker);
     job->snapshot = take_snapshot(worker);
 }
@@ -232,8 +233,8 @@ void worker_cancel(struct worker *worker, bool everything)
 {
     pthread_mutex_lock(&worker->lock);
     for (struct job *job = worker->waiting; job; job = job->next)
-        job->cancelled |= everything || job->kind == JOB_LOOK;
-    if (worker->current && (everything || worker->current->kind == JOB_LOOK))
+        job->cancelled |= everything || job->kind == JOB_QUERY;
+    if (worker->current && (everything || worker->current->kind == JOB_QUERY))
         worker->host->debugger->cancel = true;
     pthread_mutex_unlock(&worker->lock);
 }

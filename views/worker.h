@@ -11,7 +11,7 @@ enum job_kind {
     JOB_COMMAND, /* from a key or a start-up file */
     JOB_TYPED,
     JOB_QUIET, /* the screen's own, which the console does not show */
-    JOB_LOOK,
+    JOB_QUERY,
     JOB_PROGRESS, /* never sent: a snapshot from the middle of a run */
 };
 
@@ -20,8 +20,8 @@ struct job {
     enum job_kind kind;
     bool cancelled; /* before it started, if it has no results */
     char *line;
-    struct room room;
-    struct look *look; /* borrowed */
+    struct viewport viewport;
+    struct tensor_query *query; /* borrowed */
 
     struct reply *reply;
     struct text said;
@@ -58,7 +58,7 @@ void worker_stop(struct worker *worker);
 /* Copies the job and its line. */
 bool worker_send(struct worker *worker, struct job job);
 
-/* Stops and drops looks, or every job. Each still comes back. */
+/* Stops and drops queries, or every job. Each still comes back. */
 void worker_cancel(struct worker *worker, bool everything);
 
 /* The next job that is back, or NULL. */

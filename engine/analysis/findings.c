@@ -82,7 +82,7 @@ static int place(const struct finding *finding)
     const struct node *node = finding->node;
     while (node && node->graph->owner)
         node = node->graph->owner;
-    return node ? node->turn : -1;
+    return node ? node->schedule_index : -1;
 }
 
 static int gravest_first(const void *a, const void *b)

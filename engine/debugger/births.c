@@ -2,10 +2,10 @@
 
 #include "engine/kernels/array/inspect.h"
 
-static bool look_at(struct runtime *runtime, struct activation *activation, const struct edge *edge,
+static bool look_at(struct runtime *runtime, struct graph_run *graph_run, const struct edge *edge,
                     unsigned wanted, unsigned *found, struct error *error)
 {
-    struct value *value = fetch_in_place(runtime, activation, edge, error);
+    struct value *value = fetch_in_place(runtime, graph_run, edge, error);
     if (!value)
         return false;
     unsigned nonfinite = 0;
@@ -16,7 +16,7 @@ static bool look_at(struct runtime *runtime, struct activation *activation, cons
     return ok;
 }
 
-bool watch_births(struct runtime *runtime, struct activation *activation, const struct node *node,
+bool watch_births(struct runtime *runtime, struct graph_run *graph_run, const struct node *node,
                   unsigned wanted, struct birth *birth, struct error *error)
 {
     *birth = (struct birth){ 0 };
@@ -26,12 +26,12 @@ bool watch_births(struct runtime *runtime, struct activation *activation, const 
         const struct edge *edge = node->outputs[i];
         unsigned fresh = 0, had = 0;
         if (edge && (edge->reader_count || edge->is_output || !i) &&
-            !look_at(runtime, activation, edge, wanted, &fresh, error))
+            !look_at(runtime, graph_run, edge, wanted, &fresh, error))
             return false;
         for (int j = 0; fresh && j < node->input_count; j++) {
             /* An empty list of axes or an unused region of interest is no empty tensor of data. */
             const struct edge *input = node->inputs[j];
-            if (input && !look_at(runtime, activation, input, fresh, &had, error))
+            if (input && !look_at(runtime, graph_run, input, fresh, &had, error))
                 return false;
             if (input && j && !facts_edge_varies(runtime->facts, input))
                 had &= ~(unsigned)IS_EMPTY;

@@ -15,7 +15,7 @@ struct birth {
 /* Looks for any of `wanted` in the outputs of a node that has just run, that none of its inputs
  * had. Constants and shape arithmetic never count, nor does a node that only passes on what its
  * subgraphs made. False where a value could not be fetched. */
-bool watch_births(struct runtime *runtime, struct activation *activation, const struct node *node,
+bool watch_births(struct runtime *runtime, struct graph_run *graph_run, const struct node *node,
                   unsigned wanted, struct birth *birth, struct error *error);
 
 #endif

@@ -137,17 +137,17 @@ static bool condition_holds(const struct breakpoint *breakpoint, const struct vi
 }
 
 bool breakpoints_test(const struct breakpoints *breakpoints, struct runtime *runtime,
-                      struct activation *activation, const struct node *node, bool after,
+                      struct graph_run *graph_run, const struct node *node, bool after,
                       struct breakpoint **hit, struct error *error)
 {
-    struct viewpoint viewpoint = { runtime, activation, node, activation };
+    struct viewpoint viewpoint = { runtime, graph_run, node, graph_run };
     unsigned watched = 0;
     for (size_t i = 0; after && i < breakpoints->list.count; i++)
         watched |=
             breakpoints->list.items[i].enabled ? kinds[breakpoints->list.items[i].kind].watched : 0;
     struct birth birth = { 0 };
     *hit = NULL;
-    if (watched && !watch_births(runtime, activation, node, watched, &birth, error))
+    if (watched && !watch_births(runtime, graph_run, node, watched, &birth, error))
         return false;
 
     for (size_t i = 0; i < breakpoints->list.count && !*hit; i++) {

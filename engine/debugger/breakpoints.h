@@ -35,10 +35,10 @@ void breakpoints_clear(struct breakpoints *breakpoints);
 /* Whether an enabled breakpoint is set at the node, whatever its condition. */
 bool breakpoints_at(const struct breakpoints *breakpoints, const struct node *node);
 
-/* The first breakpoint that holds for `node` in `activation`, before it runs or `after`. `*hit` is
+/* The first breakpoint that holds for `node` in `graph_run`, before it runs or `after`. `*hit` is
  * NULL where none does. False where a condition could not be evaluated. */
 bool breakpoints_test(const struct breakpoints *breakpoints, struct runtime *runtime,
-                      struct activation *activation, const struct node *node, bool after,
+                      struct graph_run *graph_run, const struct node *node, bool after,
                       struct breakpoint **hit, struct error *error);
 
 #endif

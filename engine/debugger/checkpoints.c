@@ -15,10 +15,10 @@ static void checkpoint_free(struct checkpoint *checkpoint)
     for (size_t i = 0; i < checkpoint->frame_count; i++) {
         const struct frame *frame = &checkpoint->frames[i];
         for (int j = 0; j < frame->pin_count; j++)
-            activation_unpin(frame->activation, frame->pins[j]);
-        activation_release(frame->activation);
+            graph_run_unpin(frame->graph_run, frame->pins[j]);
+        graph_run_release(frame->graph_run);
     }
-    activation_release(checkpoint->last.activation);
+    graph_run_release(checkpoint->last.graph_run);
     free(checkpoint);
 }
 
@@ -30,7 +30,7 @@ static struct checkpoint *checkpoint_new(const struct cursor *cursor, size_t pin
     if (!checkpoint)
         return NULL;
     *checkpoint = (struct checkpoint){ cursor->steps, cursor->last, count };
-    activation_retain(cursor->last.activation);
+    graph_run_retain(cursor->last.graph_run);
     int *pins = (int *)(checkpoint->frames + count);
     for (size_t i = 0; i < count; i++) {
         struct frame *frame = &checkpoint->frames[i];
@@ -38,9 +38,9 @@ static struct checkpoint *checkpoint_new(const struct cursor *cursor, size_t pin
         frame->pins = memcpy(pins, frame->pins, (size_t)frame->pin_count * sizeof(int));
         frame->places = NULL;
         pins += frame->pin_count;
-        activation_retain(frame->activation);
+        graph_run_retain(frame->graph_run);
         for (int j = 0; j < frame->pin_count; j++)
-            activation_pin(frame->activation, frame->pins[j]);
+            graph_run_pin(frame->graph_run, frame->pins[j]);
     }
     return checkpoint;
 }
@@ -107,12 +107,12 @@ bool checkpoints_restore(struct checkpoints *checkpoints, struct cursor *cursor,
     const struct frame *root = &cursor->frames.items[0];
     struct cursor restored;
     bool ok = cursor_init(&restored, cursor->runtime,
-                          checkpoint ? checkpoint->frames[0].activation : cursor->first, root->plan,
+                          checkpoint ? checkpoint->frames[0].graph_run : cursor->first, root->plan,
                           error);
 
     for (size_t i = 0; ok && checkpoint && i < checkpoint->frame_count; i++) {
         const struct frame *saved = &checkpoint->frames[i];
-        if (i && !(ok = cursor_push(&restored, saved->activation, saved->plan)))
+        if (i && !(ok = cursor_push(&restored, saved->graph_run, saved->plan)))
             break;
         struct frame *frame = cursor_top(&restored);
         frame->position = saved->position;
@@ -129,7 +129,7 @@ bool checkpoints_restore(struct checkpoints *checkpoints, struct cursor *cursor,
         restored.steps = checkpoint->steps;
         cursor_set_last(&restored, checkpoint->last);
     }
-    struct activation *first = cursor->first;
+    struct graph_run *first = cursor->first;
     cursor->first = restored.first;
     restored.first = first;
     restored.passes = cursor->passes;

@@ -67,11 +67,11 @@ static bool begin_run(struct debugger *debugger, struct runtime *runtime, struct
     const struct model *model = runtime->model;
     struct node_record *nodes = calloc(model->nodes.count + 1, sizeof *nodes);
     struct edge_record *edges = calloc(model->edges.count + 1, sizeof *edges);
-    struct activation *root = nodes && edges ? runtime_root(runtime) : NULL;
+    struct graph_run *root = nodes && edges ? runtime_root(runtime) : NULL;
     struct cursor cursor;
     bool ok = cursor_init(&cursor, runtime, root,
                           targets ? targets : runtime_plan(runtime, model->graph), error);
-    activation_release(root);
+    graph_run_release(root);
     if (!ok) {
         free(nodes);
         free(edges);
@@ -167,9 +167,9 @@ static void carry_breakpoints(struct carrier *carrier, const struct breakpoints 
     kept->last_number = old->last_number;
 }
 
-static void carry_regime(struct carrier *carrier)
+static void carry_run_mode(struct carrier *carrier)
 {
-    const struct regime *old = timeline_latest(&carrier->old->timeline);
+    const struct run_mode *old = timeline_latest(&carrier->old->timeline);
     if (!runtime_change(carrier->runtime, NULL, old->device, old->precision, old->except,
                         &carrier->error))
         note_dropped(carrier, "the precision");
@@ -185,10 +185,10 @@ bool debugger_open(struct debugger *debugger, struct model *model, bool keep, st
         return false;
     runtime->tick = tick;
     runtime->tick_context = debugger;
-    runtime->timeline.changes.items[0].regime.device = debugger->settings.device;
+    runtime->timeline.changes.items[0].run_mode.device = debugger->settings.device;
     struct carrier carrier = { .old = debugger->runtime, .runtime = runtime, .notes = notes };
     if (keep && debugger->runtime) {
-        carry_regime(&carrier);
+        carry_run_mode(&carrier);
         carry_inputs(&carrier);
         carry_feeds(&carrier);
         carry_breakpoints(&carrier, &debugger->breakpoints, &breakpoints);
@@ -217,9 +217,9 @@ bool debugger_open(struct debugger *debugger, struct model *model, bool keep, st
 bool debugger_restart(struct debugger *debugger, const struct edge *const *targets, int count,
                       struct error *error)
 {
-    const struct activation *root = debugger->cursor.frames.items[0].activation;
+    const struct graph_run *root = debugger->cursor.frames.items[0].graph_run;
     struct plan *plan =
-        count ? plan_for(root->graph, targets, count, NULL, activation_is_set, root) : NULL;
+        count ? plan_for(root->graph, targets, count, NULL, graph_run_is_set, root) : NULL;
     if (count && !plan)
         return error_no_memory(error);
     return begin_run(debugger, debugger->runtime, plan, error);
@@ -255,19 +255,18 @@ bool debugger_fix_axis(struct debugger *debugger, const char *name, int64_t size
 struct viewpoint debugger_viewpoint(struct debugger *debugger)
 {
     const struct cursor *cursor = &debugger->cursor;
-    struct activation *here = cursor_top(cursor)->activation;
+    struct graph_run *here = cursor_top(cursor)->graph_run;
     const struct stop *stop = &debugger->stop;
     bool failed = stop->node && (stop->reason == STOP_ERROR || stop->reason == STOP_UNSUPPORTED);
     if (failed)
         return (struct viewpoint){ debugger->runtime, here, stop->node, here };
-    return (struct viewpoint){ debugger->runtime, here, cursor->last.node,
-                               cursor->last.activation };
+    return (struct viewpoint){ debugger->runtime, here, cursor->last.node, cursor->last.graph_run };
 }
 
 struct value *debugger_value(struct debugger *debugger, const struct edge *edge,
                              struct error *error)
 {
-    return fetch_value(debugger->runtime, cursor_top(&debugger->cursor)->activation, edge, error);
+    return fetch_value(debugger->runtime, cursor_top(&debugger->cursor)->graph_run, edge, error);
 }
 
 const struct node_record *debugger_node_record(const struct debugger *debugger,
@@ -304,7 +303,7 @@ bool debugger_actual_fact(const struct debugger *debugger, const struct edge *ed
     const struct edge_record *record = debugger_edge_record(debugger, edge);
     bool is_input = edge->kind == EDGE_INPUT && !edge->graph->owner;
     const struct value *input =
-        is_input ? debugger->cursor.frames.items[0].activation->arguments[edge->index] : NULL;
+        is_input ? debugger->cursor.frames.items[0].graph_run->arguments[edge->index] : NULL;
     if (is_input && !input)
         input = debugger->runtime->inputs.items[edge->index].value;
     if (record)

@@ -109,10 +109,10 @@ bool debugger_override(struct debugger *debugger, const struct edge *edge,
                        const struct value *value, struct error *error);
 
 /* The device and precision where the run stands, and a change of them from there on. A restart
- * applies the latest from the start. See `regime_init` for `except`. */
-const struct regime *debugger_regime(const struct debugger *debugger);
-bool debugger_set_regime(struct debugger *debugger, const struct device *device,
-                         enum dtype precision, const char *except, struct error *error);
+ * applies the latest from the start. See `run_mode_init` for `except`. */
+const struct run_mode *debugger_run_mode(const struct debugger *debugger);
+bool debugger_set_run_mode(struct debugger *debugger, const struct device *device,
+                           enum dtype precision, const char *except, struct error *error);
 
 /* Where a GPU that the run used is lost, puts the CPU in its place from the start, and says so. The
  * run stays where it is, and its values are computed again when they are needed. */

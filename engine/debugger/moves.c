@@ -31,7 +31,7 @@ static void record_completion(struct debugger *debugger)
     }
     for (int i = 0; i < last->node->output_count; i++) {
         const struct edge *edge = last->node->outputs[i];
-        const struct value *value = edge ? activation_find(last->activation, edge) : NULL;
+        const struct value *value = edge ? graph_run_find(last->graph_run, edge) : NULL;
         if (value)
             debugger->edges[edge->id] =
                 (struct edge_record){ value->kind, value->dtype,
@@ -96,13 +96,13 @@ static bool test_before(struct debugger *debugger, struct breakpoint **hit, stru
     *hit = NULL;
     return !next ||
            breakpoints_test(&debugger->breakpoints, debugger->runtime,
-                            cursor_top(&debugger->cursor)->activation, next, false, hit, error);
+                            cursor_top(&debugger->cursor)->graph_run, next, false, hit, error);
 }
 
 static bool test_after(struct debugger *debugger, struct breakpoint **hit, struct error *error)
 {
     const struct completion *last = &debugger->cursor.last;
-    return breakpoints_test(&debugger->breakpoints, debugger->runtime, last->activation, last->node,
+    return breakpoints_test(&debugger->breakpoints, debugger->runtime, last->graph_run, last->node,
                             true, hit, error);
 }
 
@@ -255,10 +255,10 @@ bool debugger_move(struct debugger *debugger, const struct move *move, struct er
 }
 
 /* Drops the entries of the model's own graph that follow from `edge`. Those of later passes and of
- * deeper graphs go with their activations. */
+ * deeper graphs go with their graph runs. */
 static bool drop_dependents(struct debugger *debugger, const struct edge *edge)
 {
-    struct activation *root = debugger->cursor.first;
+    struct graph_run *root = debugger->cursor.first;
     const struct graph *graph = root->graph;
     const struct node *container =
         edge->graph->owner ? node_within(edge->graph->owner, graph) : NULL;
@@ -279,7 +279,7 @@ static bool drop_dependents(struct debugger *debugger, const struct edge *edge)
             if (!node->outputs[j])
                 continue;
             stale[node->outputs[j]->slot] |= follows;
-            activation_put(root, node->outputs[j], NULL);
+            graph_run_put(root, node->outputs[j], NULL);
             root->entries[node->outputs[j]->slot].steps = 0;
             debugger->edges[node->outputs[j]->id] = (struct edge_record){ 0 };
         }
@@ -288,7 +288,7 @@ static bool drop_dependents(struct debugger *debugger, const struct edge *edge)
     return true;
 }
 
-/* Where a cursor stands, in terms that outlast its activations. */
+/* Where a cursor stands, in terms that outlast its graph runs. */
 struct place {
     size_t depth;
     struct {
@@ -304,11 +304,11 @@ static bool is_short_of(const struct cursor *cursor, const struct place *place)
         if (i == cursor->frames.count)
             return true;
         const struct frame *frame = &cursor->frames.items[i];
-        if (frame->activation->graph->owner != place->frames[i].graph->owner)
+        if (frame->graph_run->graph->owner != place->frames[i].graph->owner)
             return false;
-        if (frame->activation->iteration != place->frames[i].iteration)
-            return frame->activation->iteration < place->frames[i].iteration;
-        if (frame->activation->graph != place->frames[i].graph)
+        if (frame->graph_run->iteration != place->frames[i].iteration)
+            return frame->graph_run->iteration < place->frames[i].iteration;
+        if (frame->graph_run->graph != place->frames[i].graph)
             return false;
         if (frame->position != place->frames[i].position)
             return frame->position < place->frames[i].position;
@@ -323,8 +323,8 @@ static bool walk_again(struct debugger *debugger, struct error *error)
     struct place place = { .depth = cursor->frames.count };
     for (size_t i = 0; i < place.depth; i++) {
         const struct frame *frame = &cursor->frames.items[i];
-        place.frames[i].graph = frame->activation->graph;
-        place.frames[i].iteration = frame->activation->iteration;
+        place.frames[i].graph = frame->graph_run->graph;
+        place.frames[i].iteration = frame->graph_run->iteration;
         place.frames[i].position = frame->position;
     }
     debugger->revision++;
@@ -333,7 +333,7 @@ static bool walk_again(struct debugger *debugger, struct error *error)
     while (ok && is_short_of(cursor, &place) && !cursor_done(cursor)) {
         size_t top = cursor->frames.count - 1;
         bool enters = top + 1 < place.depth &&
-                      cursor_top(cursor)->activation->iteration == place.frames[top].iteration &&
+                      cursor_top(cursor)->graph_run->iteration == place.frames[top].iteration &&
                       cursor_top(cursor)->position == place.frames[top].position;
         cursor->horizon = enters ? 0 : INT64_MAX;
         ok = advance(debugger, &(bool){ false }, error);
@@ -343,12 +343,12 @@ static bool walk_again(struct debugger *debugger, struct error *error)
     return ok || stop_on_error(debugger, error);
 }
 
-/* Loops may take other turns afterwards. */
+/* Loops may run other iterations afterwards. */
 bool debugger_override(struct debugger *debugger, const struct edge *edge,
                        const struct value *value, struct error *error)
 {
     if (!drop_dependents(debugger, edge) ||
-        !store_override(&debugger->runtime->store, cursor_top(&debugger->cursor)->activation, edge,
+        !store_override(&debugger->runtime->store, cursor_top(&debugger->cursor)->graph_run, edge,
                         value))
         return error_no_memory(error);
     return walk_again(debugger, error);
@@ -363,12 +363,12 @@ void debugger_recover(struct debugger *debugger, struct text *notes)
         return;
     text_printf(notes, "the CPU takes the GPU's place, and computes again what was on it: %s\n",
                 lost->loss.text);
-    struct activation *root = debugger->cursor.first;
+    struct graph_run *root = debugger->cursor.first;
     struct stop stop = debugger->stop;
     struct error error;
     runtime_set_counterpart(runtime, NULL);
     for (int i = 0; i < root->graph->edge_count; i++)
-        activation_put(root, root->graph->edges[i], NULL);
+        graph_run_put(root, root->graph->edges[i], NULL);
     if (walk_again(debugger, &error))
         debugger->stop = stop;
 }

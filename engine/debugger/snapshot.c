@@ -26,12 +26,12 @@ static bool lies_ahead(const struct cursor *cursor, const struct node *node)
 {
     for (size_t i = 1; node->graph->owner && i < cursor->frames.count; i++) {
         const struct frame *frame = &cursor->frames.items[i];
-        const struct node *within = node_within(node, frame->activation->graph);
+        const struct node *within = node_within(node, frame->graph_run->graph);
         if (!within || frame->position == frame->plan->count)
             return false;
         const struct node *next = frame->plan->nodes[frame->position];
         if (within != next || node == next || i + 1 == cursor->frames.count)
-            return within->turn >= next->turn && node != cursor->last.node;
+            return within->schedule_index >= next->schedule_index && node != cursor->last.node;
     }
     return false;
 }
@@ -74,7 +74,7 @@ static void copy_position(struct snapshot *snapshot, const struct debugger *debu
 {
     const struct cursor *cursor = &debugger->cursor;
     const struct stop *stop = &debugger->stop;
-    const struct activation *loop = activation_loop(cursor_top(cursor)->activation);
+    const struct graph_run *loop = graph_run_loop(cursor_top(cursor)->graph_run);
     snapshot->failed =
         stop->node && (stop->reason == STOP_ERROR || stop->reason == STOP_UNSUPPORTED);
     snapshot->stands_before = stop->before;
@@ -100,7 +100,7 @@ struct snapshot *snapshot_take(const struct debugger *debugger, struct facts *fa
     struct snapshot *snapshot = debugger->cursor.frames.count ? malloc(sizeof *snapshot) : NULL;
     if (!snapshot)
         return NULL;
-    const struct device *device = debugger_regime(debugger)->device;
+    const struct device *device = debugger_run_mode(debugger)->device;
     const struct pool *pool = device->gpu ? &device->gpu->pool : &debugger->pool;
     *snapshot = (struct snapshot){
         .facts = facts_retain(facts),
@@ -109,7 +109,7 @@ struct snapshot *snapshot_take(const struct debugger *debugger, struct facts *fa
         .places = calloc(runtime->model->edges.count + 1, sizeof *snapshot->places),
         .revision = debugger->revision,
         .device = device,
-        .precision = debugger_regime(debugger)->precision,
+        .precision = debugger_run_mode(debugger)->precision,
         .threads = debugger->machine.threads,
         .memory = pool->live,
         .budget = pool->budget

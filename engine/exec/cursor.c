@@ -15,7 +15,7 @@ void frame_pin(struct frame *frame, int slot)
         return;
     frame->pins[frame->pin_count++] = slot;
     frame->places[slot] = frame->pin_count;
-    activation_pin(frame->activation, slot);
+    graph_run_pin(frame->graph_run, slot);
 }
 
 static void frame_unpin(struct frame *frame, int slot)
@@ -27,7 +27,7 @@ static void frame_unpin(struct frame *frame, int slot)
     frame->pins[place - 1] = moved;
     frame->places[moved] = place;
     frame->places[slot] = 0;
-    activation_unpin(frame->activation, slot);
+    graph_run_unpin(frame->graph_run, slot);
 }
 
 static void frame_unpin_all(struct frame *frame)
@@ -36,26 +36,26 @@ static void frame_unpin_all(struct frame *frame)
         frame_unpin(frame, frame->pins[frame->pin_count - 1]);
 }
 
-/* Takes the reference to `activation`, which is another of the same graph. */
-static void frame_restart(struct frame *frame, struct activation *activation)
+/* Takes the reference to `graph_run`, which is another of the same graph. */
+static void frame_restart(struct frame *frame, struct graph_run *graph_run)
 {
     frame_unpin_all(frame);
-    activation_release(frame->activation);
-    frame->activation = activation;
+    graph_run_release(frame->graph_run);
+    frame->graph_run = graph_run;
     frame->position = 0;
 }
 
-bool cursor_push(struct cursor *cursor, struct activation *activation, const struct plan *plan)
+bool cursor_push(struct cursor *cursor, struct graph_run *graph_run, const struct plan *plan)
 {
-    size_t slots = (size_t)activation->graph->edge_count;
-    struct frame frame = { .activation = activation, .plan = plan, .entered_at = cursor->steps };
+    size_t slots = (size_t)graph_run->graph->edge_count;
+    struct frame frame = { .graph_run = graph_run, .plan = plan, .entered_at = cursor->steps };
     frame.pins = plan ? calloc(2 * slots + 1, sizeof(int)) : NULL;
     frame.places = frame.pins ? frame.pins + slots : NULL;
     if (!frame.pins || !VECTOR_PUSH(&cursor->frames, frame)) {
         free(frame.pins);
         return false;
     }
-    activation_retain(activation);
+    graph_run_retain(graph_run);
     return true;
 }
 
@@ -63,18 +63,18 @@ static void cursor_pop(struct cursor *cursor)
 {
     struct frame *frame = cursor_top(cursor);
     frame_unpin_all(frame);
-    activation_release(frame->activation);
+    graph_run_release(frame->graph_run);
     free(frame->pins);
     cursor->frames.count--;
 }
 
-bool cursor_init(struct cursor *cursor, struct runtime *runtime, struct activation *activation,
+bool cursor_init(struct cursor *cursor, struct runtime *runtime, struct graph_run *graph_run,
                  const struct plan *plan, struct error *error)
 {
     *cursor = (struct cursor){ .runtime = runtime, .passes = 1, .horizon = INT64_MAX };
-    if (!activation || !cursor_push(cursor, activation, plan))
+    if (!graph_run || !cursor_push(cursor, graph_run, plan))
         return error_no_memory(error);
-    cursor->first = activation_retain(activation);
+    cursor->first = graph_run_retain(graph_run);
     return true;
 }
 
@@ -82,8 +82,8 @@ void cursor_destroy(struct cursor *cursor)
 {
     while (cursor->frames.count)
         cursor_pop(cursor);
-    activation_release(cursor->last.activation);
-    activation_release(cursor->first);
+    graph_run_release(cursor->last.graph_run);
+    graph_run_release(cursor->first);
     free(cursor->frames.items);
     arena_free(&cursor->scratch);
     *cursor = (struct cursor){ 0 };
@@ -113,8 +113,8 @@ bool cursor_spill(struct cursor *cursor)
 
 void cursor_set_last(struct cursor *cursor, struct completion last)
 {
-    activation_retain(last.activation);
-    activation_release(cursor->last.activation);
+    graph_run_retain(last.graph_run);
+    graph_run_release(cursor->last.graph_run);
     cursor->last = last;
 }
 
@@ -124,7 +124,7 @@ static void complete(struct cursor *cursor, struct value **outputs, int64_t step
                      struct run_report own)
 {
     struct frame *frame = cursor_top(cursor);
-    struct activation *activation = frame->activation;
+    struct graph_run *graph_run = frame->graph_run;
     const struct node *node = frame->plan->nodes[frame->position];
     const int *last_use = frame->plan->last_use;
     for (int i = 0; i < node->output_count; i++) {
@@ -132,8 +132,8 @@ static void complete(struct cursor *cursor, struct value **outputs, int64_t step
         if (edge && last_use[edge->slot] > frame->position)
             frame_pin(frame, edge->slot);
         if (edge && outputs) {
-            activation_put(activation, edge, outputs[i]);
-            activation->entries[edge->slot].steps = steps;
+            graph_run_put(graph_run, edge, outputs[i]);
+            graph_run->entries[edge->slot].steps = steps;
         } else if (outputs) {
             value_release(outputs[i]);
         }
@@ -150,16 +150,16 @@ static void complete(struct cursor *cursor, struct value **outputs, int64_t step
     frame->position++;
     frame->millis += millis;
     cursor->steps++;
-    cursor_set_last(cursor, (struct completion){ node, activation, millis, own });
+    cursor_set_last(cursor, (struct completion){ node, graph_run, millis, own });
 }
 
 /* Whether the user has set every output that matters, as for an operator that we do not know. */
-static bool is_supplied(const struct activation *activation, const struct node *node)
+static bool is_supplied(const struct graph_run *graph_run, const struct node *node)
 {
     bool any = false;
-    for (int i = 0; activation->store->overrides.count && i < node->output_count; i++) {
+    for (int i = 0; graph_run->store->overrides.count && i < node->output_count; i++) {
         const struct edge *edge = node->outputs[i];
-        bool set = edge && activation_override(activation, edge);
+        bool set = edge && graph_run_override(graph_run, edge);
         if (edge && !set && (edge->reader_count || edge->is_output))
             return false;
         any |= set;
@@ -171,13 +171,13 @@ static bool is_supplied(const struct activation *activation, const struct node *
 static int64_t steps_to_pass(const struct cursor *cursor, const struct node *node,
                              bool has_subgraphs)
 {
-    const struct activation *activation = cursor_top(cursor)->activation;
-    if (is_supplied(activation, node) || (cursor->mode == CURSOR_SKIP && !has_subgraphs))
+    const struct graph_run *graph_run = cursor_top(cursor)->graph_run;
+    if (is_supplied(graph_run, node) || (cursor->mode == CURSOR_SKIP && !has_subgraphs))
         return 1;
     int64_t steps = 0;
     for (int i = 0; cursor->mode != CURSOR_EXECUTE && i < node->output_count; i++) {
         const struct entry *entry =
-            node->outputs[i] ? &activation->entries[node->outputs[i]->slot] : NULL;
+            node->outputs[i] ? &graph_run->entries[node->outputs[i]->slot] : NULL;
         if (entry && !entry->value && cursor->mode == CURSOR_REPLAY)
             return 0;
         steps = entry ? entry->steps : steps;
@@ -185,13 +185,13 @@ static int64_t steps_to_pass(const struct cursor *cursor, const struct node *nod
     return steps <= cursor->horizon - cursor->steps ? steps : 0;
 }
 
-static struct op_run run_for(struct cursor *cursor, const struct activation *activation,
+static struct op_run run_for(struct cursor *cursor, const struct graph_run *graph_run,
                              const struct node *node, struct error *error)
 {
     return (struct op_run){ .machine = cursor->runtime->machine,
                             .arena = &cursor->scratch,
                             .error = error,
-                            .seed = random_mix(activation->seed, (uint64_t)node->id) };
+                            .seed = random_mix(graph_run->seed, (uint64_t)node->id) };
 }
 
 static struct value **new_values(struct cursor *cursor, int count, struct error *error)
@@ -213,45 +213,47 @@ static void drop_frame_below(struct cursor *cursor)
     cursor_pop(cursor);
 }
 
-/* Starts the turn that `turn` asks for, in place of the top frame's if `again`. */
-static bool begin_turn(struct cursor *cursor, struct activation *around,
-                       struct value *const *operands, struct op_turn *turn, bool again)
+/* Starts the iteration that `iteration` asks for, in place of the top frame's if `again`. */
+static bool begin_iteration(struct cursor *cursor, struct graph_run *around,
+                            struct value *const *operands, struct op_iteration *iteration,
+                            bool again)
 {
-    const struct graph *graph = turn->graph;
-    struct activation *activation =
-        activation_new(&cursor->runtime->store, graph, around, turn->iteration);
-    if (!activation)
+    const struct graph *graph = iteration->graph;
+    struct graph_run *graph_run =
+        graph_run_new(&cursor->runtime->store, graph, around, iteration->completed);
+    if (!graph_run)
         return false;
     for (int i = 0; i < graph->owner->input_count; i++)
-        activation->operands[i] = value_retain(operands[i]);
+        graph_run->operands[i] = value_retain(operands[i]);
     for (int i = 0; i < graph->input_count; i++)
-        activation->arguments[i] = value_retain(turn->arguments[i]);
+        graph_run->arguments[i] = value_retain(iteration->arguments[i]);
     for (int i = 0; i <= graph->owner->output_count; i++)
-        activation->state[i] = value_retain(turn->next_state[i]);
+        graph_run->state[i] = value_retain(iteration->next_state[i]);
 
-    if (!again || cursor_top(cursor)->activation->graph != graph) {
-        bool pushed = cursor_push(cursor, activation, runtime_plan(cursor->runtime, graph));
-        activation_release(activation);
+    if (!again || cursor_top(cursor)->graph_run->graph != graph) {
+        bool pushed = cursor_push(cursor, graph_run, runtime_plan(cursor->runtime, graph));
+        graph_run_release(graph_run);
         if (pushed && again)
             drop_frame_below(cursor);
         return pushed;
     }
-    frame_restart(cursor_top(cursor), activation);
+    frame_restart(cursor_top(cursor), graph_run);
     return true;
 }
 
-/* Asks an operator with subgraphs what comes next: at its start, or after the turn `finished`. */
-static bool take_turn(struct cursor *cursor, const struct op *op, struct value *const *operands,
-                      struct activation *finished, struct value *const *results,
-                      struct error *error)
+/* Asks an operator with subgraphs what comes next: at its start, or after the iteration `finished`.
+ */
+static bool next_iteration(struct cursor *cursor, const struct op *op,
+                           struct value *const *operands, struct graph_run *finished,
+                           struct value *const *results, struct error *error)
 {
     const struct node *node = op->node;
-    struct activation *around = finished ? finished->parent : cursor_top(cursor)->activation;
+    struct graph_run *around = finished ? finished->parent : cursor_top(cursor)->graph_run;
     int most_inputs = 0;
     for (int i = 0; i < node->subgraph_count; i++)
         most_inputs = (int)max_i64(most_inputs, node->subgraphs[i]->input_count);
-    struct op_turn turn = {
-        .iteration = finished ? finished->iteration + 1 : 0,
+    struct op_iteration iteration = {
+        .completed = finished ? finished->iteration + 1 : 0,
         .results = results,
         .result_count = finished ? finished->graph->output_count : 0,
         .state = finished ? finished->state : new_values(cursor, node->output_count + 1, error),
@@ -260,19 +262,19 @@ static bool take_turn(struct cursor *cursor, const struct op *op, struct value *
         .next_state = new_values(cursor, node->output_count + 1, error),
     };
     struct value **outputs = new_values(cursor, node->output_count, error);
-    if (!turn.state || !turn.arguments || !turn.next_state || !outputs)
+    if (!iteration.state || !iteration.arguments || !iteration.next_state || !outputs)
         return false;
 
     struct op_run run = run_for(cursor, around, node, error);
-    if (finished && !precision_settle_turn(cursor->runtime, finished, &run, &turn))
+    if (finished && !precision_settle_iteration(cursor->runtime, finished, &run, &iteration))
         return false;
     double start = clock_millis();
-    bool ok = op_advance(op, &run, operands, &turn, outputs);
+    bool ok = op_advance(op, &run, operands, &iteration, outputs);
     double millis = clock_millis() - start;
     struct run_report own = { .device = &cpu_device, .millis = millis };
-    if (ok && turn.graph) {
-        ok =
-            begin_turn(cursor, around, operands, &turn, finished != NULL) || error_no_memory(error);
+    if (ok && iteration.graph) {
+        ok = begin_iteration(cursor, around, operands, &iteration, finished != NULL) ||
+             error_no_memory(error);
         cursor_top(cursor)->millis += ok ? millis : 0;
     } else if (ok && finished) {
         struct frame inner = *cursor_top(cursor);
@@ -281,15 +283,14 @@ static bool take_turn(struct cursor *cursor, const struct op *op, struct value *
     } else if (ok) {
         complete(cursor, outputs, 1, millis, own);
     }
-    values_release(turn.arguments, (size_t)most_inputs);
-    values_release(turn.next_state, (size_t)node->output_count + 1);
+    values_release(iteration.arguments, (size_t)most_inputs);
+    values_release(iteration.next_state, (size_t)node->output_count + 1);
     return ok;
 }
 
 static bool end_pass(struct cursor *cursor, struct error *error)
 {
-    struct activation *next =
-        feeds_next_pass(cursor->runtime, cursor_top(cursor)->activation, error);
+    struct graph_run *next = feeds_next_pass(cursor->runtime, cursor_top(cursor)->graph_run, error);
     if (next) {
         frame_restart(cursor_top(cursor), next);
         cursor_top(cursor)->entered_at = cursor->steps;
@@ -297,12 +298,12 @@ static bool end_pass(struct cursor *cursor, struct error *error)
     return next != NULL;
 }
 
-static bool end_turn(struct cursor *cursor, struct error *error)
+static bool end_iteration(struct cursor *cursor, struct error *error)
 {
     if (cursor->frames.count == 1)
         return end_pass(cursor, error);
     struct runtime *runtime = cursor->runtime;
-    struct activation *finished = cursor_top(cursor)->activation;
+    struct graph_run *finished = cursor_top(cursor)->graph_run;
     const struct graph *graph = finished->graph;
     struct value **results = new_values(cursor, graph->output_count, error);
     bool ok = results != NULL;
@@ -311,8 +312,8 @@ static bool end_turn(struct cursor *cursor, struct error *error)
                                 fetch_in_place(runtime, finished, graph->outputs[i], error), error);
         ok = results[i] != NULL;
     }
-    if (ok && take_turn(cursor, &runtime->program->ops[graph->owner->id], finished->operands,
-                        finished, results, error))
+    if (ok && next_iteration(cursor, &runtime->program->ops[graph->owner->id], finished->operands,
+                             finished, results, error))
         return true;
     runtime_blame(runtime, graph->owner, NULL, error);
     return false;
@@ -322,7 +323,7 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
 {
     struct runtime *runtime = cursor->runtime;
     const struct op *op = &runtime->program->ops[node->id];
-    struct activation *activation = cursor_top(cursor)->activation;
+    struct graph_run *graph_run = cursor_top(cursor)->graph_run;
     bool has_subgraphs = !op->problem && op->def->advance;
     int64_t passed = steps_to_pass(cursor, node, has_subgraphs);
     if (passed) {
@@ -332,15 +333,16 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
     }
 
     struct value **operands =
-        fetch_operands_in_place(runtime, activation, node, &cursor->scratch, error);
+        fetch_operands_in_place(runtime, graph_run, node, &cursor->scratch, error);
     struct value **outputs = operands ? new_values(cursor, node->output_count, error) : NULL;
-    struct op_run run = run_for(cursor, activation, node, error);
+    struct op_run run = run_for(cursor, graph_run, node, error);
     struct run_report report;
-    if (outputs && has_subgraphs && take_turn(cursor, op, operands, NULL, NULL, error))
+    if (outputs && has_subgraphs && next_iteration(cursor, op, operands, NULL, NULL, error))
         return true;
-    const struct regime *regime = timeline_regime(&runtime->timeline, activation, node->turn);
+    const struct run_mode *run_mode =
+        timeline_run_mode(&runtime->timeline, graph_run, node->schedule_index);
     if (outputs && !has_subgraphs &&
-        precision_run(runtime, regime, op, &run, operands, outputs, &report)) {
+        precision_run(runtime, run_mode, op, &run, operands, outputs, &report)) {
         complete(cursor, outputs, 1, report.millis, report);
         return true;
     }
@@ -356,8 +358,8 @@ bool cursor_advance(struct cursor *cursor, struct error *error)
     if (machine_cancelled(runtime->machine))
         return error_interrupted(error);
     const struct node *node = cursor_next(cursor);
-    bool ok =
-        node ? start_node(cursor, node, error) : cursor_done(cursor) || end_turn(cursor, error);
+    bool ok = node ? start_node(cursor, node, error)
+                   : cursor_done(cursor) || end_iteration(cursor, error);
     arena_reset(&cursor->scratch);
     return ok;
 }

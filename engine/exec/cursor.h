@@ -9,7 +9,7 @@
 #include "engine/exec/runtime.h"
 
 struct frame {
-    struct activation *activation;
+    struct graph_run *graph_run;
     const struct plan *plan;
     int position;       /* of the next node; while a frame lies above, of that frame's owner */
     int64_t entered_at; /* the step count when its owner, or its pass, began */
@@ -29,7 +29,7 @@ enum cursor_mode {
 /* The node that completed last. */
 struct completion {
     const struct node *node;
-    struct activation *activation;
+    struct graph_run *graph_run;
     double millis;         /* with the nodes inside it */
     struct run_report own; /* without; no device where it was passed over */
 };
@@ -37,7 +37,7 @@ struct completion {
 struct cursor {
     struct runtime *runtime;
     VECTOR(struct frame) frames; /* the outermost first */
-    struct activation *first;    /* that it started in */
+    struct graph_run *first;     /* that it started in */
     int64_t passes;              /* of the model, with the feeds applied between them; 1 at first */
     int64_t steps;
     enum cursor_mode mode;
@@ -46,8 +46,8 @@ struct cursor {
     struct arena scratch;
 };
 
-/* Stands before the first node of `plan`, which it borrows, in `activation`, which it retains. */
-bool cursor_init(struct cursor *cursor, struct runtime *runtime, struct activation *activation,
+/* Stands before the first node of `plan`, which it borrows, in `graph_run`, which it retains. */
+bool cursor_init(struct cursor *cursor, struct runtime *runtime, struct graph_run *graph_run,
                  const struct plan *plan, struct error *error);
 void cursor_destroy(struct cursor *cursor);
 
@@ -58,7 +58,7 @@ static inline struct frame *cursor_top(const struct cursor *cursor)
 
 static inline int64_t cursor_pass(const struct cursor *cursor)
 {
-    return cursor->frames.items[0].activation->iteration;
+    return cursor->frames.items[0].graph_run->iteration;
 }
 
 /* The node that it stands before; NULL at the end of a graph. */
@@ -66,8 +66,9 @@ const struct node *cursor_next(const struct cursor *cursor);
 bool cursor_done(const struct cursor *cursor);
 void cursor_position(const struct cursor *cursor, struct position *position);
 
-/* Does the next small thing: runs a node, enters a subgraph, or ends a turn of one. Compare `steps`
- * to see whether a node completed. On failure nothing has changed, and `error` blames a node. */
+/* Does the next small thing: runs a node, enters a subgraph, or ends an iteration of one. Compare
+ * `steps` to see whether a node completed. On failure nothing has changed, and `error` blames a
+ * node. */
 bool cursor_advance(struct cursor *cursor, struct error *error);
 bool cursor_finish(struct cursor *cursor, struct error *error);
 
@@ -75,26 +76,26 @@ bool cursor_finish(struct cursor *cursor, struct error *error);
 bool cursor_spill(struct cursor *cursor);
 
 /* For checkpoints. A pushed frame stands at position 0 with nothing pinned. */
-bool cursor_push(struct cursor *cursor, struct activation *activation, const struct plan *plan);
+bool cursor_push(struct cursor *cursor, struct graph_run *graph_run, const struct plan *plan);
 void frame_pin(struct frame *frame, int slot);
 void cursor_set_last(struct cursor *cursor, struct completion last);
 
-/* A reference to the value of any edge as seen from `activation`, computed from only the nodes that
+/* A reference to the value of any edge as seen from `graph_run`, computed from only the nodes that
  * it needs if it is not at hand. Inside a subgraph that is not running, it is the last iteration's.
  * The first gives it on the host, and the second where it lies, which may be a GPU. */
-struct value *fetch_value(struct runtime *runtime, struct activation *activation,
+struct value *fetch_value(struct runtime *runtime, struct graph_run *graph_run,
                           const struct edge *edge, struct error *error);
-struct value *fetch_in_place(struct runtime *runtime, struct activation *activation,
+struct value *fetch_in_place(struct runtime *runtime, struct graph_run *graph_run,
                              const struct edge *edge, struct error *error);
 
-/* A reference to the activation that `fetch_value` would look in. */
-struct activation *fetch_activation(struct runtime *runtime, struct activation *activation,
-                                    const struct graph *graph, struct error *error);
+/* A reference to the graph run that `fetch_value` would look in. */
+struct graph_run *fetch_graph_run(struct runtime *runtime, struct graph_run *graph_run,
+                                  const struct graph *graph, struct error *error);
 
 /* References to a node's inputs, in `arena`, which releases them. */
-struct value **fetch_operands(struct runtime *runtime, struct activation *activation,
+struct value **fetch_operands(struct runtime *runtime, struct graph_run *graph_run,
                               const struct node *node, struct arena *arena, struct error *error);
-struct value **fetch_operands_in_place(struct runtime *runtime, struct activation *activation,
+struct value **fetch_operands_in_place(struct runtime *runtime, struct graph_run *graph_run,
                                        const struct node *node, struct arena *arena,
                                        struct error *error);
 

@@ -100,10 +100,10 @@ bool feeds_set_usual(struct runtime *runtime, struct error *error)
                "must be given, as in `feed state = new_state`");
 }
 
-struct value *feeds_evaluate(struct runtime *runtime, struct activation *finished,
+struct value *feeds_evaluate(struct runtime *runtime, struct graph_run *finished,
                              const struct edge *input, struct error *error)
 {
-    struct viewpoint viewpoint = { .runtime = runtime, .activation = finished };
+    struct viewpoint viewpoint = { .runtime = runtime, .graph_run = finished };
     struct text conversions = { 0 };
     struct value *value =
         viewpoint_evaluate(&viewpoint, runtime->inputs.items[input->index].feed, error);
@@ -117,21 +117,21 @@ struct value *feeds_evaluate(struct runtime *runtime, struct activation *finishe
     return fitted;
 }
 
-struct activation *feeds_next_pass(struct runtime *runtime, struct activation *finished,
-                                   struct error *error)
+struct graph_run *feeds_next_pass(struct runtime *runtime, struct graph_run *finished,
+                                  struct error *error)
 {
     const struct graph *graph = runtime->model->graph;
-    struct activation *next = runtime_pass(runtime, finished->iteration + 1);
+    struct graph_run *next = runtime_pass(runtime, finished->iteration + 1);
     if (!next) {
         (void)error_no_memory(error);
         return NULL;
     }
     next->forgetful = finished->forgetful;
-    next->regime = finished->regime;
+    next->run_mode = finished->run_mode;
     for (int i = 0; i < graph->input_count; i++) {
         if (runtime->inputs.items[i].feed &&
             !(next->arguments[i] = feeds_evaluate(runtime, finished, graph->inputs[i], error))) {
-            activation_release(next);
+            graph_run_release(next);
             return NULL;
         }
     }

@@ -19,11 +19,11 @@ bool feeds_set_matching(struct runtime *runtime, const char *glob, const char *e
 bool feeds_set_usual(struct runtime *runtime, struct error *error);
 
 /* The value that `input` gets after the pass `finished`: a reference, or NULL. */
-struct value *feeds_evaluate(struct runtime *runtime, struct activation *finished,
+struct value *feeds_evaluate(struct runtime *runtime, struct graph_run *finished,
                              const struct edge *input, struct error *error);
 
-/* The activation of the pass after `finished`, with all feeds applied together; or NULL. */
-struct activation *feeds_next_pass(struct runtime *runtime, struct activation *finished,
-                                   struct error *error);
+/* The graph run of the pass after `finished`, with all feeds applied together; or NULL. */
+struct graph_run *feeds_next_pass(struct runtime *runtime, struct graph_run *finished,
+                                  struct error *error);
 
 #endif

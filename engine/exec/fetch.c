@@ -7,16 +7,16 @@
 
 #include "engine/exec/cursor.h"
 
-static bool is_at_hand(const void *activation, const struct edge *edge)
+static bool is_at_hand(const void *graph_run, const struct edge *edge)
 {
-    return activation_find((struct activation *)activation, edge) != NULL;
+    return graph_run_find((struct graph_run *)graph_run, edge) != NULL;
 }
 
 /* A cursor that takes `plan` over, which is NULL where making it failed. `side_close` ends it. */
-static bool side_open(struct cursor *side, struct runtime *runtime, struct activation *activation,
+static bool side_open(struct cursor *side, struct runtime *runtime, struct graph_run *graph_run,
                       struct plan *plan, struct error *error)
 {
-    if (cursor_init(side, runtime, activation, plan, error))
+    if (cursor_init(side, runtime, graph_run, plan, error))
         return true;
     free(plan);
     return false;
@@ -24,11 +24,11 @@ static bool side_open(struct cursor *side, struct runtime *runtime, struct activ
 
 static void pin_what_is_at_hand(struct frame *frame)
 {
-    const struct activation *activation = frame->activation;
+    const struct graph_run *graph_run = frame->graph_run;
     for (int i = 0; i < frame->plan->count; i++) {
         for (int j = 0; j < frame->plan->nodes[i]->need_count; j++) {
             const struct edge *edge = frame->plan->nodes[i]->needs[j];
-            if (edge->graph == activation->graph && activation->entries[edge->slot].value)
+            if (edge->graph == graph_run->graph && graph_run->entries[edge->slot].value)
                 frame_pin(frame, edge->slot);
         }
     }
@@ -43,35 +43,35 @@ static void side_close(struct cursor *side)
 
 /* The quick way builds on all that is at hand. The frugal way counts on nothing, and so holds less.
  */
-static struct value *recompute(struct runtime *runtime, struct activation *activation,
+static struct value *recompute(struct runtime *runtime, struct graph_run *graph_run,
                                const struct edge *edge, bool frugal, struct error *error)
 {
     struct cursor side;
-    struct plan *plan = frugal ? plan_frugal(edge, activation_is_set, activation)
-                               : plan_for(edge->graph, &edge, 1, NULL, is_at_hand, activation);
-    if (!side_open(&side, runtime, activation, plan, error))
+    struct plan *plan = frugal ? plan_frugal(edge, graph_run_is_set, graph_run)
+                               : plan_for(edge->graph, &edge, 1, NULL, is_at_hand, graph_run);
+    if (!side_open(&side, runtime, graph_run, plan, error))
         return NULL;
     if (!frugal)
         pin_what_is_at_hand(cursor_top(&side));
     struct value *value = NULL;
-    if (cursor_finish(&side, error) && !(value = value_retain(activation_find(activation, edge)))) {
+    if (cursor_finish(&side, error) && !(value = value_retain(graph_run_find(graph_run, edge)))) {
         error_set(error, ERROR_UNSUPPORTED, "it was not run, since its other outputs are set");
         runtime_blame(runtime, edge->producer, NULL, error);
     }
     side_close(&side);
     if (value || frugal || error->kind != ERROR_MEMORY)
         return value;
-    return recompute(runtime, activation, edge, true, error);
+    return recompute(runtime, graph_run, edge, true, error);
 }
 
-struct activation *fetch_activation(struct runtime *runtime, struct activation *activation,
-                                    const struct graph *graph, struct error *error)
+struct graph_run *fetch_graph_run(struct runtime *runtime, struct graph_run *graph_run,
+                                  const struct graph *graph, struct error *error)
 {
     const struct node *owner = graph->owner;
-    struct activation *around = activation_of(activation, graph);
+    struct graph_run *around = graph_run_of(graph_run, graph);
     if (around)
-        return activation_retain(around);
-    while (!(around = activation_of(activation, owner->graph)))
+        return graph_run_retain(around);
+    while (!(around = graph_run_of(graph_run, owner->graph)))
         owner = owner->graph->owner;
 
     struct cursor side;
@@ -80,13 +80,13 @@ struct activation *fetch_activation(struct runtime *runtime, struct activation *
         return NULL;
     pin_what_is_at_hand(cursor_top(&side));
     /* Where the run fails inside, the iteration that it had reached is the one to look at. */
-    struct activation *last = NULL;
+    struct graph_run *last = NULL;
     bool ok = true;
     while (ok && !cursor_done(&side)) {
         ok = cursor_advance(&side, error);
-        if (cursor_top(&side)->activation->graph == graph) {
-            activation_release(last);
-            last = activation_retain(cursor_top(&side)->activation);
+        if (cursor_top(&side)->graph_run->graph == graph) {
+            graph_run_release(last);
+            last = graph_run_retain(cursor_top(&side)->graph_run);
         }
     }
     side_close(&side);
@@ -95,59 +95,60 @@ struct activation *fetch_activation(struct runtime *runtime, struct activation *
                   graph->attribute ? graph->attribute : "body", label_node(graph->owner).text);
     if (ok || !error_is_circumstance(error))
         return last;
-    activation_release(last);
+    graph_run_release(last);
     return NULL;
 }
 
-static struct value *fetch_own(struct runtime *runtime, struct activation *activation,
+static struct value *fetch_own(struct runtime *runtime, struct graph_run *graph_run,
                                const struct edge *edge, struct error *error)
 {
-    struct value *value = activation_find(activation, edge);
+    struct value *value = graph_run_find(graph_run, edge);
     if (value)
         return value_retain(value);
     switch (edge->kind) {
     case EDGE_RESULT:
-        return recompute(runtime, activation, edge, false, error);
+        return recompute(runtime, graph_run, edge, false, error);
     case EDGE_WEIGHT:
         return store_weight(&runtime->store, edge, error);
     case EDGE_INPUT:
-        if (!activation->parent && !activation->arguments[edge->index])
+        if (!graph_run->parent && !graph_run->arguments[edge->index])
             return inputs_get(&runtime->inputs, runtime->facts, edge, error);
-        if (!activation->arguments[edge->index])
+        if (!graph_run->arguments[edge->index])
             error_set(error, ERROR_UNDEFINED, "the call leaves the input \"%s\" out", edge->name);
-        return value_retain(activation->arguments[edge->index]);
+        return value_retain(graph_run->arguments[edge->index]);
     default:
         graph_explain_undefined(edge, true, error);
         return NULL;
     }
 }
 
-struct value *fetch_in_place(struct runtime *runtime, struct activation *activation,
+struct value *fetch_in_place(struct runtime *runtime, struct graph_run *graph_run,
                              const struct edge *edge, struct error *error)
 {
-    if (edge->weight && !activation_of(activation, edge->graph) && !runtime->store.overrides.count)
+    if (edge->weight && !graph_run_of(graph_run, edge->graph) && !runtime->store.overrides.count)
         return store_weight(&runtime->store, edge, error);
-    struct activation *own = fetch_activation(runtime, activation, edge->graph, error);
+    struct graph_run *own = fetch_graph_run(runtime, graph_run, edge->graph, error);
     struct value *value = own ? fetch_own(runtime, own, edge, error) : NULL;
-    activation_release(own);
+    graph_run_release(own);
     return value;
 }
 
-struct value *fetch_value(struct runtime *runtime, struct activation *activation,
+struct value *fetch_value(struct runtime *runtime, struct graph_run *graph_run,
                           const struct edge *edge, struct error *error)
 {
     return value_move_to_host(runtime->machine->pool,
-                              fetch_in_place(runtime, activation, edge, error), error);
+                              fetch_in_place(runtime, graph_run, edge, error), error);
 }
 
 /* The schedule puts a producer first unless it cannot. */
-static bool check_order(const struct activation *activation, const struct node *node,
+static bool check_order(const struct graph_run *graph_run, const struct node *node,
                         struct error *error)
 {
     for (int i = 0; i < node->need_count; i++) {
         const struct edge *edge = node->needs[i];
-        if (edge->producer && edge->graph == node->graph && edge->producer->turn >= node->turn &&
-            !activation_override(activation, edge))
+        if (edge->producer && edge->graph == node->graph &&
+            edge->producer->schedule_index >= node->schedule_index &&
+            !graph_run_override(graph_run, edge))
             return error_fail(
                 error, ERROR_CYCLE,
                 "the graph has a cycle: it reads \"%s\", which depends on its own result",
@@ -156,11 +157,11 @@ static bool check_order(const struct activation *activation, const struct node *
     return true;
 }
 
-struct value **fetch_operands_in_place(struct runtime *runtime, struct activation *activation,
+struct value **fetch_operands_in_place(struct runtime *runtime, struct graph_run *graph_run,
                                        const struct node *node, struct arena *arena,
                                        struct error *error)
 {
-    if (!check_order(activation, node, error))
+    if (!check_order(graph_run, node, error))
         return NULL;
     struct value **operands = ARENA_NEW(arena, struct value *, node->input_count);
     if (!operands)
@@ -169,17 +170,17 @@ struct value **fetch_operands_in_place(struct runtime *runtime, struct activatio
         if (!node->inputs[i])
             continue;
         operands[i] =
-            value_lend(arena, fetch_in_place(runtime, activation, node->inputs[i], error), error);
+            value_lend(arena, fetch_in_place(runtime, graph_run, node->inputs[i], error), error);
         if (!operands[i])
             return NULL;
     }
     return operands;
 }
 
-struct value **fetch_operands(struct runtime *runtime, struct activation *activation,
+struct value **fetch_operands(struct runtime *runtime, struct graph_run *graph_run,
                               const struct node *node, struct arena *arena, struct error *error)
 {
-    struct value **operands = fetch_operands_in_place(runtime, activation, node, arena, error);
+    struct value **operands = fetch_operands_in_place(runtime, graph_run, node, arena, error);
     for (int i = 0; operands && i < node->input_count; i++)
         if (operands[i] && value_is_remote(operands[i]) &&
             !(operands[i] = value_lend(

@@ -55,9 +55,10 @@ static void add_producers(struct search *search, const struct edge *const *edges
             add_node(search, edges[i]->producer);
 }
 
-static int by_turn(const void *a, const void *b)
+static int by_schedule_index(const void *a, const void *b)
 {
-    return (*(const struct node *const *)a)->turn - (*(const struct node *const *)b)->turn;
+    return (*(const struct node *const *)a)->schedule_index -
+           (*(const struct node *const *)b)->schedule_index;
 }
 
 struct plan *plan_for(const struct graph *graph, const struct edge *const *targets, int count,
@@ -73,7 +74,7 @@ struct plan *plan_for(const struct graph *graph, const struct edge *const *targe
         add_producers(&search, targets, count);
         for (int i = 0; i < search.count; i++)
             add_producers(&search, search.nodes[i]->needs, search.nodes[i]->need_count);
-        qsort(search.nodes, (size_t)search.count, sizeof(struct node *), by_turn);
+        qsort(search.nodes, (size_t)search.count, sizeof(struct node *), by_schedule_index);
         plan = plan_new(graph, search.nodes, search.count, targets, count);
     }
     free(search.found);
@@ -117,6 +118,6 @@ struct plan *plan_frugal(const struct edge *target, plan_has *has, const void *c
 int plan_position(const struct plan *plan, const struct node *node)
 {
     const struct node **found =
-        bsearch(&node, plan->nodes, (size_t)plan->count, sizeof(struct node *), by_turn);
+        bsearch(&node, plan->nodes, (size_t)plan->count, sizeof(struct node *), by_schedule_index);
     return found && *found == node ? (int)(found - plan->nodes) : -1;
 }

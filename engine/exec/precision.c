@@ -235,12 +235,12 @@ static bool only_shapes(const struct facts *facts, const struct node *node)
                                     : fact->rank <= 1;
 }
 
-bool precision_run(const struct runtime *runtime, const struct regime *regime, const struct op *op,
-                   struct op_run *run, struct value *const *inputs, struct value **outputs,
-                   struct run_report *report)
+bool precision_run(const struct runtime *runtime, const struct run_mode *run_mode,
+                   const struct op *op, struct op_run *run, struct value *const *inputs,
+                   struct value **outputs, struct run_report *report)
 {
     const struct node *node = op->node;
-    const struct device *device = device_at_work(regime->device);
+    const struct device *device = device_at_work(run_mode->device);
     bool shapes = device->gpu && only_shapes(runtime->facts, node);
     if (!runtime->precisions || op->problem || (op->def->flags & OP_SHAPE_ONLY))
         return device_run(device, op, run, inputs, outputs, shapes, report);
@@ -248,7 +248,7 @@ bool precision_run(const struct runtime *runtime, const struct regime *regime, c
     /* One type for all would hide that the model's own types do not fit. */
     const struct problem *problem = runtime->facts->problems[node->id];
     bool native = runtime->exact[node->id] || (problem && problem->kind == ERROR_TYPE);
-    enum dtype precision = native ? DTYPE_UNKNOWN : regime_precision(regime, node);
+    enum dtype precision = native ? DTYPE_UNKNOWN : run_mode_precision(run_mode, node);
     struct value **held = hold_all(runtime, run, node->inputs, inputs, node->input_count, precision,
                                    exact_inputs(node), op->def->gpu_types ? device->gpu : NULL);
     if (!held || !precision)
@@ -280,24 +280,24 @@ bool precision_run(const struct runtime *runtime, const struct regime *regime, c
     return ok && hold_outputs(runtime, node, run, precision, outputs);
 }
 
-bool precision_settle_turn(const struct runtime *runtime, const struct activation *finished,
-                           struct op_run *run, struct op_turn *turn)
+bool precision_settle_iteration(const struct runtime *runtime, const struct graph_run *finished,
+                                struct op_run *run, struct op_iteration *iteration)
 {
     const struct graph *body = finished->graph;
     const struct node *owner = body->owner;
-    if (!runtime->precisions || activation_loop(finished) != finished)
+    if (!runtime->precisions || graph_run_loop(finished) != finished)
         return true;
-    enum dtype precision =
-        regime_precision(timeline_regime(&runtime->timeline, finished, body->node_count), owner);
-    struct value **results = hold_all(runtime, run, body->outputs, turn->results,
+    enum dtype precision = run_mode_precision(
+        timeline_run_mode(&runtime->timeline, finished, body->node_count), owner);
+    struct value **results = hold_all(runtime, run, body->outputs, iteration->results,
                                       body->output_count, precision, 0, NULL);
-    struct value **state = results ? hold_all(runtime, run, owner->outputs, turn->state,
+    struct value **state = results ? hold_all(runtime, run, owner->outputs, iteration->state,
                                               owner->output_count, precision, 0, NULL)
                                    : NULL;
     if (!state)
         return false;
-    state[owner->output_count] = turn->state[owner->output_count];
-    turn->results = results;
-    turn->state = state;
+    state[owner->output_count] = iteration->state[owner->output_count];
+    iteration->results = results;
+    iteration->state = state;
     return true;
 }

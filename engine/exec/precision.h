@@ -14,14 +14,14 @@ const char *precision_name(enum dtype precision);
 /* By node id, for `free`: whether it only computes shapes or scales. NULL means no memory. */
 bool *precision_find_exact(const struct facts *facts);
 
-/* Runs a node without subgraphs on the regime's device, with the contract of `device_run`. */
-bool precision_run(const struct runtime *runtime, const struct regime *regime, const struct op *op,
-                   struct op_run *run, struct value *const *inputs, struct value **outputs,
-                   struct run_report *report);
+/* Runs a node without subgraphs on the run mode's device, with the contract of `device_run`. */
+bool precision_run(const struct runtime *runtime, const struct run_mode *run_mode,
+                   const struct op *op, struct op_run *run, struct value *const *inputs,
+                   struct value **outputs, struct run_report *report);
 
 /* Gives a loop's results and what it has gathered one type, so that they can be stacked. */
-bool precision_settle_turn(const struct runtime *runtime, const struct activation *finished,
-                           struct op_run *run, struct op_turn *turn);
+bool precision_settle_iteration(const struct runtime *runtime, const struct graph_run *finished,
+                                struct op_run *run, struct op_iteration *iteration);
 
 /* A reference to the value with its floats, those in sequences too, in the type that the model
  * gives the edge. */

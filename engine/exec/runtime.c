@@ -59,10 +59,10 @@ bool runtime_change(struct runtime *runtime, const struct position *from,
                     struct error *error)
 {
     static const struct position start = { .length = 2 };
-    struct regime regime;
+    struct run_mode run_mode;
     return runtime_allow_precision(runtime, precision, error) &&
-           regime_init(&regime, runtime->model, device, precision, except, error) &&
-           (timeline_change(&runtime->timeline, from ? from : &start, &regime) ||
+           run_mode_init(&run_mode, runtime->model, device, precision, except, error) &&
+           (timeline_change(&runtime->timeline, from ? from : &start, &run_mode) ||
             error_no_memory(error));
 }
 
@@ -81,15 +81,15 @@ const struct plan *runtime_plan(struct runtime *runtime, const struct graph *gra
     return runtime->plans[graph->id];
 }
 
-struct activation *runtime_pass(struct runtime *runtime, int64_t pass)
+struct graph_run *runtime_pass(struct runtime *runtime, int64_t pass)
 {
-    struct activation *root = activation_new(&runtime->store, runtime->model->graph, NULL, pass);
+    struct graph_run *root = graph_run_new(&runtime->store, runtime->model->graph, NULL, pass);
     if (root)
         root->seed = random_mix(runtime->inputs.seed, (uint64_t)pass);
     return root;
 }
 
-struct activation *runtime_root(struct runtime *runtime)
+struct graph_run *runtime_root(struct runtime *runtime)
 {
     return runtime_pass(runtime, 0);
 }

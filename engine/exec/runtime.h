@@ -8,8 +8,8 @@
 
 /* What the model was last compared with, for $other:TENSOR. Whoever sets it embeds it. */
 struct counterpart {
-    /* A reference to the other side's value of our edge, as seen from our activation. */
-    struct value *(*get)(struct counterpart *counterpart, struct activation *activation,
+    /* A reference to the other side's value of our edge, as seen from our graph run. */
+    struct value *(*get)(struct counterpart *counterpart, struct graph_run *graph_run,
                          const struct edge *edge, struct error *error);
     bool (*reclaim)(struct counterpart *counterpart); /* as the pool's */
     void (*destroy)(struct counterpart *counterpart);
@@ -38,7 +38,7 @@ struct runtime *runtime_new(struct model *model, struct machine *machine, uint64
                             struct error *error);
 void runtime_free(struct runtime *runtime);
 
-/* To be called before a regime with that precision is used. */
+/* To be called before a run mode with that precision is used. */
 bool runtime_allow_precision(struct runtime *runtime, enum dtype precision, struct error *error);
 
 /* Changes the timeline; a NULL position is the start. What lies beyond is the caller's to drop. */
@@ -52,9 +52,9 @@ void runtime_set_counterpart(struct runtime *runtime, struct counterpart *counte
 /* NULL means no memory. */
 const struct plan *runtime_plan(struct runtime *runtime, const struct graph *graph);
 
-/* A fresh activation of the model's own graph, for the first pass or for any; or NULL. */
-struct activation *runtime_root(struct runtime *runtime);
-struct activation *runtime_pass(struct runtime *runtime, int64_t pass);
+/* A fresh graph run of the model's own graph, for the first pass or for any; or NULL. */
+struct graph_run *runtime_root(struct runtime *runtime);
+struct graph_run *runtime_pass(struct runtime *runtime, int64_t pass);
 
 /* Infers `facts` again after an axis has been fixed. */
 bool runtime_refresh_facts(struct runtime *runtime, struct error *error);

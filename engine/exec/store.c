@@ -101,72 +101,72 @@ static size_t value_slots(const struct graph *graph)
                  : (size_t)graph->input_count;
 }
 
-struct activation *activation_new(struct store *store, const struct graph *graph,
-                                  struct activation *parent, int64_t iteration)
+struct graph_run *graph_run_new(struct store *store, const struct graph *graph,
+                                struct graph_run *parent, int64_t iteration)
 {
     size_t entries = (size_t)graph->edge_count * sizeof(struct entry);
-    struct activation *activation =
-        calloc(1, sizeof *activation + entries + value_slots(graph) * sizeof(struct value *));
-    if (!activation)
+    struct graph_run *graph_run =
+        calloc(1, sizeof *graph_run + entries + value_slots(graph) * sizeof(struct value *));
+    if (!graph_run)
         return NULL;
-    activation->references = 1;
-    activation->store = store;
-    activation->graph = graph;
-    activation->iteration = iteration;
-    activation->operands = (struct value **)((char *)activation->entries + entries);
-    activation->arguments = activation->operands;
+    graph_run->references = 1;
+    graph_run->store = store;
+    graph_run->graph = graph;
+    graph_run->iteration = iteration;
+    graph_run->operands = (struct value **)((char *)graph_run->entries + entries);
+    graph_run->arguments = graph_run->operands;
     if (parent) {
-        activation->parent = activation_retain(parent);
-        activation->forgetful = parent->forgetful;
-        activation->regime = parent->regime;
-        activation->seed = random_mix(parent->seed, (uint64_t)iteration);
-        activation->arguments = activation->operands + graph->owner->input_count;
-        activation->state = activation->arguments + graph->input_count;
+        graph_run->parent = graph_run_retain(parent);
+        graph_run->forgetful = parent->forgetful;
+        graph_run->run_mode = parent->run_mode;
+        graph_run->seed = random_mix(parent->seed, (uint64_t)iteration);
+        graph_run->arguments = graph_run->operands + graph->owner->input_count;
+        graph_run->state = graph_run->arguments + graph->input_count;
     }
-    return activation;
+    return graph_run;
 }
 
-struct activation *activation_retain(struct activation *activation)
+struct graph_run *graph_run_retain(struct graph_run *graph_run)
 {
-    if (activation)
-        activation->references++;
-    return activation;
+    if (graph_run)
+        graph_run->references++;
+    return graph_run;
 }
 
-void activation_release(struct activation *activation)
+void graph_run_release(struct graph_run *graph_run)
 {
-    while (activation && --activation->references == 0) {
-        struct activation *parent = activation->parent;
-        for (int i = 0; i < activation->graph->edge_count; i++)
-            entry_drop(&activation->store->history, &activation->entries[i]);
-        values_release(activation->operands, value_slots(activation->graph));
-        free(activation);
-        activation = parent;
+    while (graph_run && --graph_run->references == 0) {
+        struct graph_run *parent = graph_run->parent;
+        for (int i = 0; i < graph_run->graph->edge_count; i++)
+            entry_drop(&graph_run->store->history, &graph_run->entries[i]);
+        values_release(graph_run->operands, value_slots(graph_run->graph));
+        free(graph_run);
+        graph_run = parent;
     }
 }
 
-struct activation *activation_of(struct activation *activation, const struct graph *graph)
+struct graph_run *graph_run_of(struct graph_run *graph_run, const struct graph *graph)
 {
-    while (activation && activation->graph != graph)
-        activation = activation->parent;
-    return activation;
+    while (graph_run && graph_run->graph != graph)
+        graph_run = graph_run->parent;
+    return graph_run;
 }
 
-const struct activation *activation_loop(const struct activation *activation)
+const struct graph_run *graph_run_loop(const struct graph_run *graph_run)
 {
-    for (; activation && activation->parent; activation = activation->parent)
-        if (!activation->graph->owner->is_call && strcmp(activation->graph->attribute, "body") == 0)
-            return activation;
+    for (; graph_run && graph_run->parent; graph_run = graph_run->parent)
+        if (!graph_run->graph->owner->is_call && strcmp(graph_run->graph->attribute, "body") == 0)
+            return graph_run;
     return NULL;
 }
 
-struct value *activation_override(const struct activation *activation, const struct edge *edge)
+struct value *graph_run_override(const struct graph_run *graph_run, const struct edge *edge)
 {
-    const struct store *store = activation->store;
+    const struct store *store = graph_run->store;
     for (size_t i = store->overrides.count; i-- > 0;) {
         const struct override *override = &store->overrides.items[i];
         bool holds = override->edge == edge;
-        for (const struct activation *at = activation; holds && at->parent; at = at->parent) {
+        for (const struct graph_run *at = graph_run; holds && at->parent; at = at->parent) {
             int64_t wanted = override->iterations[at->graph->depth];
             holds = wanted == EVERY_ITERATION || wanted == at->iteration;
         }
@@ -176,27 +176,27 @@ struct value *activation_override(const struct activation *activation, const str
     return NULL;
 }
 
-bool activation_is_set(const void *activation, const struct edge *edge)
+bool graph_run_is_set(const void *graph_run, const struct edge *edge)
 {
-    return activation_override(activation, edge) != NULL;
+    return graph_run_override(graph_run, edge) != NULL;
 }
 
-struct value *activation_find(struct activation *activation, const struct edge *edge)
+struct value *graph_run_find(struct graph_run *graph_run, const struct edge *edge)
 {
-    struct value *value = activation_override(activation, edge);
-    struct entry *entry = &activation->entries[edge->slot];
+    struct value *value = graph_run_override(graph_run, edge);
+    struct entry *entry = &graph_run->entries[edge->slot];
     if (!value && is_listed(entry)) {
-        list_remove(&activation->store->history, entry);
-        list_add(&activation->store->history, entry);
+        list_remove(&graph_run->store->history, entry);
+        list_add(&graph_run->store->history, entry);
     }
     return value ? value : entry->value;
 }
 
 /* For an entry that has just lost its last pin, or gained a value without one. */
-static void let_go(struct activation *activation, struct entry *entry)
+static void let_go(struct graph_run *graph_run, struct entry *entry)
 {
-    struct entry_list *history = &activation->store->history;
-    if (activation->forgetful) {
+    struct entry_list *history = &graph_run->store->history;
+    if (graph_run->forgetful) {
         values_release(&entry->value, 1);
         return;
     }
@@ -205,37 +205,37 @@ static void let_go(struct activation *activation, struct entry *entry)
         drop_oldest(history);
 }
 
-void activation_put(struct activation *activation, const struct edge *edge, struct value *value)
+void graph_run_put(struct graph_run *graph_run, const struct edge *edge, struct value *value)
 {
-    struct entry *entry = &activation->entries[edge->slot];
-    entry_drop(&activation->store->history, entry);
+    struct entry *entry = &graph_run->entries[edge->slot];
+    entry_drop(&graph_run->store->history, entry);
     entry->value = value;
     if (is_listed(entry))
-        let_go(activation, entry);
+        let_go(graph_run, entry);
 }
 
-void activation_pin(struct activation *activation, int slot)
+void graph_run_pin(struct graph_run *graph_run, int slot)
 {
-    struct entry *entry = &activation->entries[slot];
+    struct entry *entry = &graph_run->entries[slot];
     if (is_listed(entry))
-        list_remove(&activation->store->history, entry);
+        list_remove(&graph_run->store->history, entry);
     entry->pins++;
 }
 
-void activation_unpin(struct activation *activation, int slot)
+void graph_run_unpin(struct graph_run *graph_run, int slot)
 {
-    struct entry *entry = &activation->entries[slot];
+    struct entry *entry = &graph_run->entries[slot];
     entry->pins--;
     if (is_listed(entry))
-        let_go(activation, entry);
+        let_go(graph_run, entry);
 }
 
-bool store_override(struct store *store, struct activation *activation, const struct edge *edge,
+bool store_override(struct store *store, struct graph_run *graph_run, const struct edge *edge,
                     const struct value *value)
 {
     struct override added = { .edge = edge, .value = (struct value *)value };
     for (const struct graph *graph = edge->graph; graph->owner; graph = graph->owner->graph) {
-        const struct activation *running = edge->weight ? NULL : activation_of(activation, graph);
+        const struct graph_run *running = edge->weight ? NULL : graph_run_of(graph_run, graph);
         added.iterations[graph->depth] = running ? running->iteration : EVERY_ITERATION;
     }
     if (value && !VECTOR_PUSH(&store->overrides, added))

@@ -1,8 +1,8 @@
 /* The tensor store: every computed value and every weight is a cache entry, and may be dropped.
  *
- * An entry's key is its edge and its activation, which is one run of one graph: the model's own, a
- * branch, a call, or one iteration of a loop. An activation lives while a frame, a checkpoint or an
- * activation inside it holds on to it, so finished iterations leave nothing behind. */
+ * An entry's key is its edge and its graph run, which is one run of one graph: the model's own, a
+ * branch, a call, or one iteration of a loop. A graph run lives while a frame, a checkpoint or an
+ * graph run inside it holds on to it, so finished iterations leave nothing behind. */
 #ifndef ENGINE_EXEC_STORE_H
 #define ENGINE_EXEC_STORE_H
 
@@ -16,15 +16,15 @@ struct entry {
 };
 
 /* Only its entries ever change. */
-struct activation {
+struct graph_run {
     int references;
     struct store *store;
     const struct graph *graph;
-    struct activation *parent; /* in which `graph->owner` runs */
-    int64_t iteration;         /* of the model's own graph: the pass */
+    struct graph_run *parent; /* in which `graph->owner` runs */
+    int64_t iteration;        /* of the model's own graph: the pass */
     uint64_t seed;
     bool forgetful; /* it keeps only what is pinned, so that buffers are used again at once */
-    const struct regime *regime; /* that holds in it whatever the timeline says; or NULL */
+    const struct run_mode *run_mode; /* that holds in it whatever the timeline says; or NULL */
 
     struct value **operands;  /* the owner's inputs */
     struct value **arguments; /* the graph's inputs; of the model's own, those that were fed */
@@ -57,7 +57,7 @@ struct store {
 
 bool store_init(struct store *store, const struct model *model, struct pool *pool);
 
-/* Every activation must have been released. */
+/* Every graph run must have been released. */
 void store_destroy(struct store *store);
 
 /* Each drops its least recently used entry; false where it has none. */
@@ -69,36 +69,35 @@ struct value *store_weight(struct store *store, const struct edge *edge, struct 
 
 /* `parent` is NULL for the model's own graph. The three arrays start as NULLs. NULL means no
  * memory. */
-struct activation *activation_new(struct store *store, const struct graph *graph,
-                                  struct activation *parent, int64_t iteration);
-struct activation *activation_retain(struct activation *activation);
-void activation_release(struct activation *activation);
+struct graph_run *graph_run_new(struct store *store, const struct graph *graph,
+                                struct graph_run *parent, int64_t iteration);
+struct graph_run *graph_run_retain(struct graph_run *graph_run);
+void graph_run_release(struct graph_run *graph_run);
 
-/* `activation` or the one around it that runs `graph`; NULL where there is none. */
-struct activation *activation_of(struct activation *activation, const struct graph *graph);
+/* `graph_run` or the one around it that runs `graph`; NULL where there is none. */
+struct graph_run *graph_run_of(struct graph_run *graph_run, const struct graph *graph);
 
 /* The innermost one that is an iteration, and not a branch or a call; NULL outside any loop. */
-const struct activation *activation_loop(const struct activation *activation);
+const struct graph_run *graph_run_loop(const struct graph_run *graph_run);
 
-/* In those that follow, the edge belongs to the activation's graph. */
+/* In those that follow, the edge belongs to the graph run's graph. */
 
 /* What the user set, or else the computed value if it is there; borrowed, or NULL. */
-struct value *activation_find(struct activation *activation, const struct edge *edge);
-struct value *activation_override(const struct activation *activation, const struct edge *edge);
+struct value *graph_run_find(struct graph_run *graph_run, const struct edge *edge);
+struct value *graph_run_override(const struct graph_run *graph_run, const struct edge *edge);
 
-bool activation_is_set(const void *activation,
-                       const struct edge *edge); /* serves as a `plan_has` */
+bool graph_run_is_set(const void *graph_run, const struct edge *edge); /* serves as a `plan_has` */
 
 /* Takes over the reference. NULL drops the entry's value. */
-void activation_put(struct activation *activation, const struct edge *edge, struct value *value);
+void graph_run_put(struct graph_run *graph_run, const struct edge *edge, struct value *value);
 
-void activation_pin(struct activation *activation, int slot);
-void activation_unpin(struct activation *activation, int slot);
+void graph_run_pin(struct graph_run *graph_run, int slot);
+void graph_run_unpin(struct graph_run *graph_run, int slot);
 
-/* Sets `edge` for the iterations that `activation` lies in, and for every iteration of deeper
+/* Sets `edge` for the iterations that `graph_run` lies in, and for every iteration of deeper
  * loops. A NULL value removes all that was set for the edge. What depends on it is the caller's to
  * drop. */
-bool store_override(struct store *store, struct activation *activation, const struct edge *edge,
+bool store_override(struct store *store, struct graph_run *graph_run, const struct edge *edge,
                     const struct value *value);
 
 #endif

@@ -21,45 +21,46 @@ static bool mark_excepted(bool *excepted, const struct model *model, const char 
     return any || error_fail(error, ERROR_USAGE, "no node matches \"%s\"", word);
 }
 
-bool regime_init(struct regime *regime, const struct model *model, const struct device *device,
-                 enum dtype precision, const char *except, struct error *error)
+bool run_mode_init(struct run_mode *run_mode, const struct model *model,
+                   const struct device *device, enum dtype precision, const char *except,
+                   struct error *error)
 {
-    *regime = (struct regime){ .device = device, .precision = precision };
+    *run_mode = (struct run_mode){ .device = device, .precision = precision };
     if (!except)
         return true;
     char *words = strdup(except);
-    regime->except = strdup(except);
-    regime->excepted = calloc(model->nodes.count + 1, sizeof *regime->excepted);
-    bool ok = (words && regime->except && regime->excepted) || error_no_memory(error);
+    run_mode->except = strdup(except);
+    run_mode->excepted = calloc(model->nodes.count + 1, sizeof *run_mode->excepted);
+    bool ok = (words && run_mode->except && run_mode->excepted) || error_no_memory(error);
     for (char *rest = words; ok && rest;)
-        ok = mark_excepted(regime->excepted, model, strsep(&rest, "\n"), error);
+        ok = mark_excepted(run_mode->excepted, model, strsep(&rest, "\n"), error);
     for (size_t i = 0; ok && i < model->nodes.count; i++) {
         const struct node *owner = model->nodes.items[i]->graph->owner;
-        regime->excepted[i] |= owner && regime->excepted[owner->id];
+        run_mode->excepted[i] |= owner && run_mode->excepted[owner->id];
     }
     free(words);
     if (!ok)
-        regime_destroy(regime);
+        run_mode_destroy(run_mode);
     return ok;
 }
 
-void regime_destroy(struct regime *regime)
+void run_mode_destroy(struct run_mode *run_mode)
 {
-    free(regime->except);
-    free(regime->excepted);
-    *regime = (struct regime){ 0 };
+    free(run_mode->except);
+    free(run_mode->excepted);
+    *run_mode = (struct run_mode){ 0 };
 }
 
-void position_at(struct position *position, const struct activation *activation, int turn)
+void position_at(struct position *position, const struct graph_run *graph_run, int schedule_index)
 {
-    position->length = 2 * activation->graph->depth + 2;
+    position->length = 2 * graph_run->graph->depth + 2;
     int64_t *at = position->path + position->length;
-    *--at = turn;
-    for (; activation->parent; activation = activation->parent) {
-        *--at = activation->iteration;
-        *--at = activation->graph->owner->turn;
+    *--at = schedule_index;
+    for (; graph_run->parent; graph_run = graph_run->parent) {
+        *--at = graph_run->iteration;
+        *--at = graph_run->graph->owner->schedule_index;
     }
-    *--at = activation->iteration;
+    *--at = graph_run->iteration;
 }
 
 int position_compare(const struct position *a, const struct position *b)
@@ -70,18 +71,19 @@ int position_compare(const struct position *a, const struct position *b)
     return a->length - b->length;
 }
 
-bool timeline_change(struct timeline *timeline, const struct position *from, struct regime *regime)
+bool timeline_change(struct timeline *timeline, const struct position *from,
+                     struct run_mode *run_mode)
 {
     size_t count = timeline->changes.count;
     if (!array_reserve(&timeline->changes.items, &timeline->changes.capacity, count + 1,
                        sizeof(struct change))) {
-        regime_destroy(regime);
+        run_mode_destroy(run_mode);
         return false;
     }
     struct change *changes = timeline->changes.items;
     while (count && position_compare(&changes[count - 1].from, from) >= 0)
-        regime_destroy(&changes[--count].regime);
-    changes[count] = (struct change){ *from, *regime };
+        run_mode_destroy(&changes[--count].run_mode);
+    changes[count] = (struct change){ *from, *run_mode };
     timeline->changes.count = count + 1;
     return true;
 }
@@ -90,10 +92,10 @@ const struct gpu *timeline_replace_lost(struct timeline *timeline)
 {
     const struct gpu *lost = NULL;
     for (size_t i = 0; i < timeline->changes.count; i++) {
-        struct regime *regime = &timeline->changes.items[i].regime;
-        if (regime->device != device_at_work(regime->device))
-            lost = regime->device->gpu;
-        regime->device = device_at_work(regime->device);
+        struct run_mode *run_mode = &timeline->changes.items[i].run_mode;
+        if (run_mode->device != device_at_work(run_mode->device))
+            lost = run_mode->device->gpu;
+        run_mode->device = device_at_work(run_mode->device);
     }
     return lost;
 }
@@ -103,30 +105,30 @@ void timeline_restart(struct timeline *timeline)
     struct change *changes = timeline->changes.items;
     size_t last = timeline->changes.count - 1;
     for (size_t i = 0; i < last; i++)
-        regime_destroy(&changes[i].regime);
-    changes[0].regime = changes[last].regime;
+        run_mode_destroy(&changes[i].run_mode);
+    changes[0].run_mode = changes[last].run_mode;
     timeline->changes.count = 1;
 }
 
 void timeline_destroy(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->changes.count; i++)
-        regime_destroy(&timeline->changes.items[i].regime);
+        run_mode_destroy(&timeline->changes.items[i].run_mode);
     free(timeline->changes.items);
     *timeline = (struct timeline){ 0 };
 }
 
-const struct regime *timeline_regime(const struct timeline *timeline,
-                                     const struct activation *activation, int turn)
+const struct run_mode *timeline_run_mode(const struct timeline *timeline,
+                                         const struct graph_run *graph_run, int schedule_index)
 {
     const struct change *change = &timeline->changes.items[timeline->changes.count - 1];
-    if (activation->regime)
-        return activation->regime;
+    if (graph_run->run_mode)
+        return graph_run->run_mode;
     if (timeline->changes.count > 1) {
         struct position here;
-        position_at(&here, activation, turn);
+        position_at(&here, graph_run, schedule_index);
         while (position_compare(&change->from, &here) > 0)
             change--;
     }
-    return &change->regime;
+    return &change->run_mode;
 }

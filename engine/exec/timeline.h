@@ -9,7 +9,7 @@
 #include "engine/exec/store.h"
 
 /* How nodes run. */
-struct regime {
+struct run_mode {
     const struct device *device;
     enum dtype precision; /* that float tensors are held in; DTYPE_UNKNOWN for their own types */
     char *except;         /* nodes and patterns, a line each, that keep their types; or NULL */
@@ -17,55 +17,58 @@ struct regime {
 };
 
 /* `except` is copied, and may be NULL. It fails where a line of it matches no node. */
-bool regime_init(struct regime *regime, const struct model *model, const struct device *device,
-                 enum dtype precision, const char *except, struct error *error);
-void regime_destroy(struct regime *regime);
+bool run_mode_init(struct run_mode *run_mode, const struct model *model,
+                   const struct device *device, enum dtype precision, const char *except,
+                   struct error *error);
+void run_mode_destroy(struct run_mode *run_mode);
 
 /* The precision that holds for one node. */
-static inline enum dtype regime_precision(const struct regime *regime, const struct node *node)
+static inline enum dtype run_mode_precision(const struct run_mode *run_mode,
+                                            const struct node *node)
 {
-    return regime->excepted && regime->excepted[node->id] ? DTYPE_UNKNOWN : regime->precision;
+    return run_mode->excepted && run_mode->excepted[node->id] ? DTYPE_UNKNOWN : run_mode->precision;
 }
 
-/* A place in a run, which outlasts its activations: the pass and the turn in the model's own graph,
- * and then an iteration and a turn for each graph inside. */
+/* A place in a run, which outlasts its graph runs: the pass and the schedule index in the model's
+ * own graph, and then an iteration and a schedule index for each graph inside. */
 struct position {
     int length;
     int64_t path[2 * MAX_NESTING + 2];
 };
 
-/* Before the node that has this turn in the activation's graph. */
-void position_at(struct position *position, const struct activation *activation, int turn);
+/* Before the node that has this schedule index in the graph run's graph. */
+void position_at(struct position *position, const struct graph_run *graph_run, int schedule_index);
 
 /* As `strcmp`, in the order of the run. A node comes before all that is inside it. */
 int position_compare(const struct position *a, const struct position *b);
 
 struct change {
     struct position from;
-    struct regime regime;
+    struct run_mode run_mode;
 };
 
 struct timeline {
     VECTOR(struct change) changes; /* in the order of the run; the first holds from the start */
 };
 
-/* Takes the regime over, also on failure. It replaces the changes from that position on. */
-bool timeline_change(struct timeline *timeline, const struct position *from, struct regime *regime);
+/* Takes the run mode over, also on failure. It replaces the changes from that position on. */
+bool timeline_change(struct timeline *timeline, const struct position *from,
+                     struct run_mode *run_mode);
 
 /* Puts the CPU in the place of each GPU that is lost. Gives one of those, or NULL. */
 const struct gpu *timeline_replace_lost(struct timeline *timeline);
 
-/* For a new run: the latest regime holds from the start. */
+/* For a new run: the latest run mode holds from the start. */
 void timeline_restart(struct timeline *timeline);
 void timeline_destroy(struct timeline *timeline);
 
-static inline const struct regime *timeline_latest(const struct timeline *timeline)
+static inline const struct run_mode *timeline_latest(const struct timeline *timeline)
 {
-    return &timeline->changes.items[timeline->changes.count - 1].regime;
+    return &timeline->changes.items[timeline->changes.count - 1].run_mode;
 }
 
 /* Valid until the timeline changes. */
-const struct regime *timeline_regime(const struct timeline *timeline,
-                                     const struct activation *activation, int turn);
+const struct run_mode *timeline_run_mode(const struct timeline *timeline,
+                                         const struct graph_run *graph_run, int schedule_index);
 
 #endif

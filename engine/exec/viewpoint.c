@@ -9,7 +9,7 @@
 
 static const struct graph *graph_of(const struct viewpoint *viewpoint)
 {
-    return viewpoint->activation ? viewpoint->activation->graph : viewpoint->runtime->model->graph;
+    return viewpoint->graph_run ? viewpoint->graph_run->graph : viewpoint->runtime->model->graph;
 }
 
 /* Reads `prefix` and a number, which may be left out for 0. */
@@ -78,7 +78,7 @@ static bool has_name(void *context, const char *name)
 
 static struct value *get_iteration(const struct viewpoint *viewpoint, struct error *error)
 {
-    const struct activation *at = activation_loop(viewpoint->activation);
+    const struct graph_run *at = graph_run_loop(viewpoint->graph_run);
     if (at)
         return tensor_from(viewpoint->runtime->machine->pool, DTYPE_I64, SHAPE_SCALAR,
                            &at->iteration, error);
@@ -105,7 +105,7 @@ static struct value *get_name(void *context, const char *name, struct error *err
     if (strcmp(name, "$pass") == 0)
         return tensor_from(
             viewpoint->runtime->machine->pool, DTYPE_I64, SHAPE_SCALAR,
-            &activation_of(viewpoint->activation, viewpoint->runtime->model->graph)->iteration,
+            &graph_run_of(viewpoint->graph_run, viewpoint->runtime->model->graph)->iteration,
             error);
     bool of_other = text_starts_with(name, OTHER);
     name += of_other ? strlen(OTHER) : 0;
@@ -113,12 +113,12 @@ static struct value *get_name(void *context, const char *name, struct error *err
     if (!edge)
         return NULL;
     bool of_node = viewpoint->node && is_of_node(name) && strcmp(edge->name, name) != 0;
-    struct activation *activation = of_node ? viewpoint->node_activation : viewpoint->activation;
+    struct graph_run *graph_run = of_node ? viewpoint->node_graph_run : viewpoint->graph_run;
     struct counterpart *other = viewpoint->runtime->counterpart;
     if (!of_other)
-        return fetch_in_place(viewpoint->runtime, activation, edge, error);
+        return fetch_in_place(viewpoint->runtime, graph_run, edge, error);
     if (other)
-        return other->get(other, activation, edge, error);
+        return other->get(other, graph_run, edge, error);
     error_set(error, ERROR_USAGE, "$other needs a `diff` of this model with these inputs");
     return NULL;
 }

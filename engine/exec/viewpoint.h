@@ -7,9 +7,9 @@
 
 struct viewpoint {
     struct runtime *runtime;
-    struct activation *activation; /* where tensors are looked up; NULL to check names only */
-    const struct node *node;       /* whose are $in0 and $out; may be NULL */
-    struct activation *node_activation;
+    struct graph_run *graph_run; /* where tensors are looked up; NULL to check names only */
+    const struct node *node;     /* whose are $in0 and $out; may be NULL */
+    struct graph_run *node_graph_run;
 };
 
 /* The edge that a tensor's name or $in0, $out, $input0 or $output0 stands for. */

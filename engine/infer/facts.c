@@ -47,7 +47,7 @@ static void record(struct facts *facts, const struct edge *edge, const struct fa
     }
 }
 
-/* At most: it is in no loop, where a size could differ from turn to turn. */
+/* At most: it is in no loop, where a size could differ between iterations. */
 static bool runs_once(const struct graph *graph)
 {
     for (; graph->owner; graph = graph->owner->graph)

@@ -65,8 +65,8 @@ const struct edge *trail_rank_lost(const struct facts *facts, const struct edge 
         for (int i = node->input_count - 1; i >= 0; i--)
             if (node->inputs[i] && facts->of[node->inputs[i]->id].rank == RANK_UNKNOWN)
                 vague = node->inputs[i];
-        if (!vague ||
-            (vague->graph == node->graph && vague->producer && vague->producer->turn >= node->turn))
+        if (!vague || (vague->graph == node->graph && vague->producer &&
+                       vague->producer->schedule_index >= node->schedule_index))
             break;
         edge = vague;
     }

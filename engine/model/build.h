@@ -17,7 +17,7 @@ bool build_check_extent(const Onnx__GraphProto *graph, const struct table *funct
                         struct error *error);
 bool build_refuse_extent(struct error *error, int limit, const char *things);
 
-/* Fills in the nodes' needs and turns, the edges' readers and the graph's schedule. */
+/* Fills in the nodes' needs and schedule indices, the edges' readers and the graph's schedule. */
 bool build_links(struct model *model, struct graph *graph);
 
 /* Fills in the node's scope and source from what its exporter left. */

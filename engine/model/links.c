@@ -74,22 +74,22 @@ static bool link_schedule(struct arena *arena, struct graph *graph)
     graph->schedule = ARENA_NEW(arena, const struct node *, graph->node_count);
     bool ok = stack && graph->schedule;
     for (int i = 0; i < graph->node_count; i++)
-        nodes[i].turn = UNSEEN;
+        nodes[i].schedule_index = UNSEEN;
 
     for (int i = 0, placed = 0; ok && i < graph->node_count; i++) {
-        int depth = nodes[i].turn == UNSEEN;
+        int depth = nodes[i].schedule_index == UNSEEN;
         stack[0] = (struct visit){ &nodes[i], 0 };
         while (depth) {
             struct visit *top = &stack[depth - 1];
-            top->node->turn = WAITING;
+            top->node->schedule_index = WAITING;
             if (top->next_need == top->node->need_count) {
-                top->node->turn = placed;
+                top->node->schedule_index = placed;
                 graph->schedule[placed++] = top->node;
                 depth--;
                 continue;
             }
             const struct node *producer = top->node->needs[top->next_need++]->producer;
-            if (producer && producer->graph == graph && producer->turn == UNSEEN)
+            if (producer && producer->graph == graph && producer->schedule_index == UNSEEN)
                 stack[depth++] = (struct visit){ &nodes[producer->index], 0 };
         }
     }

@@ -76,7 +76,7 @@ struct node {
     int opset;          /* of its domain; 0 where that is not imported */
     int id;             /* in the model */
     int index;          /* in the file, within its graph */
-    int turn;           /* in `graph->schedule` */
+    int schedule_index; /* in `graph->schedule` */
     const struct graph *graph;
 
     int input_count,

@@ -241,26 +241,26 @@ bool op_execute(const struct op *op, struct op_run *run, struct value *const *in
     return finish_run(op, run, ok && !op_failed(run), outputs);
 }
 
-static bool place_results(const struct op *op, struct op_run *run, struct op_turn *turn)
+static bool place_results(const struct op *op, struct op_run *run, struct op_iteration *iteration)
 {
-    if (!turn->results || (op->def->flags & OP_EITHER_SIDE))
+    if (!iteration->results || (op->def->flags & OP_EITHER_SIDE))
         return true;
-    struct value **results = ARENA_NEW(run->arena, struct value *, turn->result_count);
-    for (int i = 0; results && i < turn->result_count; i++)
-        results[i] = op_on_host(run, turn->results[i]);
-    turn->results = results;
+    struct value **results = ARENA_NEW(run->arena, struct value *, iteration->result_count);
+    for (int i = 0; results && i < iteration->result_count; i++)
+        results[i] = op_on_host(run, iteration->results[i]);
+    iteration->results = results;
     return results ? !op_failed(run) : error_no_memory(run->error);
 }
 
 bool op_advance(const struct op *op, struct op_run *run, struct value *const *inputs,
-                struct op_turn *turn, struct value **outputs)
+                struct op_iteration *iteration, struct value **outputs)
 {
-    if (!start_run(op, run, inputs) || !place_results(op, run, turn))
+    if (!start_run(op, run, inputs) || !place_results(op, run, iteration))
         return false;
     run->expected = NULL;
-    turn->graph = NULL;
-    bool ok = op->def->advance(run, turn) && !op_failed(run);
-    if (ok && turn->graph)
+    iteration->graph = NULL;
+    bool ok = op->def->advance(run, iteration) && !op_failed(run);
+    if (ok && iteration->graph)
         return !machine_cancelled(run->machine) || error_interrupted(run->error);
     return finish_run(op, run, ok, outputs);
 }

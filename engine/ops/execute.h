@@ -27,8 +27,9 @@ bool op_infer(const struct op *op, struct op_infer *infer, const struct fact *co
 bool op_execute(const struct op *op, struct op_run *run, struct value *const *inputs,
                 struct value **outputs, double *millis);
 
-/* One turn of an operator with subgraphs; `outputs` are set once `turn->graph` comes back NULL. */
+/* One iteration of an operator with subgraphs; `outputs` are set once `iteration->graph` comes back
+ * NULL. */
 bool op_advance(const struct op *op, struct op_run *run, struct value *const *inputs,
-                struct op_turn *turn, struct value **outputs);
+                struct op_iteration *iteration, struct value **outputs);
 
 #endif

@@ -2,8 +2,8 @@
  *
  *   parse   reads the attributes into `params`, once per node, and settles opset differences.
  *   infer   is the shape rule. It runs on symbolic facts at load, and again on the concrete inputs
- *           before each run. So every check of ranks, sizes and types belongs here and nowhere
- * else. run     fills the outputs, which were allocated from the rule's answer.
+ *           before each run. So every check of ranks, sizes and types belongs here alone.
+ *   run     fills the outputs, which were allocated from the rule's answer.
  *
  * Each returns false with `error` set. A message states the values; the node's name and its inputs'
  * shapes are added later. parse.h, rule.h and run.h hold the helpers of the three stages. */
@@ -86,11 +86,12 @@ struct op_run {
     uint64_t seed; /* the same whenever this node runs in this iteration, and only then */
 };
 
-/* One turn of an operator that runs subgraphs: the executor calls `advance` before the first, and
- * again after each. It keeps no state of its own, so that a run can be taken up at any turn. */
-struct op_turn {
-    int64_t iteration;            /* turns completed */
-    struct value *const *results; /* the outputs of the turn just completed; NULL at first */
+/* One iteration of an operator that runs subgraphs: the executor calls `advance` before the first,
+ * and again after each. It keeps no state of its own, so that a run can be taken up at any
+ * iteration. */
+struct op_iteration {
+    int64_t completed;            /* iterations so far */
+    struct value *const *results; /* the outputs of the iteration just completed; NULL at first */
     int result_count;
     struct value *const *state; /* what the call before left in `next_state`; NULLs at first */
     const struct fact *facts;   /* inferred, by edge id: the types for a body that never ran */
@@ -141,7 +142,7 @@ struct op_def {
     /* It is not called where every output is allocated and empty. It must give the same bits for
      * the same inputs, whatever the number of threads. */
     bool (*run)(struct op_run *run);
-    bool (*advance)(struct op_run *run, struct op_turn *turn); /* in place of `run` */
+    bool (*advance)(struct op_run *run, struct op_iteration *iteration); /* in place of `run` */
 
     /* Multiply-adds, given facts whose axes are all numbers. */
     double (*cost)(const struct op_infer *infer);

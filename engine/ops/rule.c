@@ -167,13 +167,13 @@ bool infer_axis(struct op_infer *infer, int64_t axis, int rank, int *position)
     return true;
 }
 
-struct list infer_list(struct op_infer *infer, int input, const struct ints *attribute)
+struct dim_list infer_list(struct op_infer *infer, int input, const struct ints *attribute)
 {
     const struct fact *in = infer->in[input];
     if (!in && !(attribute && attribute->given))
-        return (struct list){ .known = true };
+        return (struct dim_list){ .known = true };
 
-    struct list unknown = { .given = true, .count = -1 };
+    struct dim_list unknown = { .given = true, .count = -1 };
     struct dim count = in ? fact_count(infer->arena, in) : dim_of(attribute->count);
     if (!dim_known(count) || (in && !in->value && count.size > SMALL_TENSOR))
         return unknown;
@@ -187,7 +187,7 @@ struct list infer_list(struct op_infer *infer, int input, const struct ints *att
         items[i] = in ? fact_element(infer->arena, in, i) : dim_of(attribute->items[i]);
         known &= dim_known(items[i]);
     }
-    return (struct list){ true, count.size, items, known };
+    return (struct dim_list){ true, count.size, items, known };
 }
 
 struct dim infer_single(struct op_infer *infer, int input, struct dim fallback)
@@ -199,7 +199,7 @@ struct dim infer_single(struct op_infer *infer, int input, struct dim fallback)
                                                    : dim_unknown();
 }
 
-bool infer_axis_set(struct op_infer *infer, const struct list *axes, int rank, bool *marked)
+bool infer_axis_set(struct op_infer *infer, const struct dim_list *axes, int rank, bool *marked)
 {
     for (int i = 0; i < rank; i++)
         marked[i] = false;

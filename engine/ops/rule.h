@@ -58,7 +58,7 @@ static inline int axis_position(int64_t axis, int rank)
      (infer)->error->axis = (on), (bool)false)
 
 /* The numbers in an input such as a shape, axes or pads; or in the attribute of older opsets. */
-struct list {
+struct dim_list {
     bool given;
     int64_t count; /* -1 where unknown */
     const struct dim *items;
@@ -67,13 +67,13 @@ struct list {
 
 /* `attribute` (which may be NULL) serves where the input is omitted. A tensor of any rank is read
  * flat, and whole floats count as numbers. Failure, for lack of memory, shows in `op_failed`. */
-struct list infer_list(struct op_infer *infer, int input, const struct ints *attribute);
+struct dim_list infer_list(struct op_infer *infer, int input, const struct ints *attribute);
 
 /* A single-element input's value, unknown included; `fallback` where it is omitted. */
 struct dim infer_single(struct op_infer *infer, int input, struct dim fallback);
 
 /* Marks each axis in a known list; fails on one that is out of range or there twice. */
-bool infer_axis_set(struct op_infer *infer, const struct list *axes, int rank, bool *marked);
+bool infer_axis_set(struct op_infer *infer, const struct dim_list *axes, int rank, bool *marked);
 
 /* Room for the elements of `out`, whose shape is set, for a rule that knows them (as Shape does).
  * NULL where they are too many or memory is short, which is no failure. */

@@ -69,7 +69,7 @@ bool subgraph_infer_stack(struct op_infer *infer, struct fact *out, const struct
     return true;
 }
 
-bool subgraph_stack(struct op_run *run, const struct op_turn *turn, struct value **rows,
+bool subgraph_stack(struct op_run *run, const struct op_iteration *iteration, struct value **rows,
                     const struct value *row, int result)
 {
     const struct value *before = *rows;
@@ -84,7 +84,7 @@ bool subgraph_stack(struct op_run *run, const struct op_turn *turn, struct value
         return op_fail(
             run, ERROR_SHAPE,
             "the body's output %d is %s in iteration %" PRId64 ", and cannot be stacked on %s",
-            result, label_value(row).text, turn->iteration - 1, label_value(before).text);
+            result, label_value(row).text, iteration->completed - 1, label_value(before).text);
     if (!(row = op_on_host(run, row)))
         return false;
     *rows = tensor_append(run->machine->pool, before, row, run->error);
@@ -92,19 +92,20 @@ bool subgraph_stack(struct op_run *run, const struct op_turn *turn, struct value
     return *rows != NULL;
 }
 
-bool subgraph_collect(struct op_run *run, struct op_turn *turn, int index, int result)
+bool subgraph_collect(struct op_run *run, struct op_iteration *iteration, int index, int result)
 {
-    turn->next_state[index] = value_retain(turn->state[index]);
-    return subgraph_stack(run, turn, &turn->next_state[index], turn->results[result], result);
+    iteration->next_state[index] = value_retain(iteration->state[index]);
+    return subgraph_stack(run, iteration, &iteration->next_state[index], iteration->results[result],
+                          result);
 }
 
-struct value *subgraph_rows(struct op_run *run, const struct op_turn *turn,
+struct value *subgraph_rows(struct op_run *run, const struct op_iteration *iteration,
                             const struct graph *body, int index, int result)
 {
-    if (turn->next_state[index])
-        return turn->next_state[index];
+    if (iteration->next_state[index])
+        return iteration->next_state[index];
     const struct edge *edge = body->outputs[result];
-    const struct fact *row = &turn->facts[edge->id];
+    const struct fact *row = &iteration->facts[edge->id];
     if (row->rank == RANK_UNKNOWN && edge->declared)
         row = edge->declared;
     struct shape shape = { .rank = 1 };

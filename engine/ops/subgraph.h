@@ -26,14 +26,14 @@ bool subgraph_infer_stack(struct op_infer *infer, struct fact *out, const struct
 
 /* Replaces the reference in `*rows`, NULL at first, by one with the body's output `result` added.
  */
-bool subgraph_stack(struct op_run *run, const struct op_turn *turn, struct value **rows,
+bool subgraph_stack(struct op_run *run, const struct op_iteration *iteration, struct value **rows,
                     const struct value *row, int result);
 
-/* Adds the turn's result `result` to the rows in state `index`, as the next state. */
-bool subgraph_collect(struct op_run *run, struct op_turn *turn, int index, int result);
+/* Adds the iteration's result `result` to the rows in state `index`, as the next state. */
+bool subgraph_collect(struct op_run *run, struct op_iteration *iteration, int index, int result);
 
-/* The rows collected in the next state `index`; with no turns, none of the body's type. */
-struct value *subgraph_rows(struct op_run *run, const struct op_turn *turn,
+/* The rows collected in the next state `index`; with no iterations, none of the body's type. */
+struct value *subgraph_rows(struct op_run *run, const struct op_iteration *iteration,
                             const struct graph *body, int index, int result);
 
 /* Reads a condition: one bool. */

@@ -1,5 +1,4 @@
-/* A command's answer: one tree of data, rendered as JSON for programs and as styled text for
- * people.
+/* A command's answer: one tree of data, shown as JSON to programs and as styled text to people.
  *
  * Every builder takes the parent and a key (NULL inside a list), copies what it is given, and does
  * nothing to a NULL parent. So a handler never checks: a failed allocation shows in `reply_failed`.
@@ -7,12 +6,21 @@
  * An object's text is its layout, filled in from its own fields:
  *
  *     {key}            the field; an object by its own layout, a list with ", " between its items
- *     {key:form}       in a form: lines (a list, an item a line), count (11.7M), bytes, ms,
- * percent, bar (a share of 0 to 1), text (a string that keeps its line breaks), raw (our own text,
- * with styles in it), flag (nothing, for use in a group) {key:+noun}      1 noun, 2 nouns
+ *     {key:form}       the field in one of the forms below
+ *     {key:+noun}      1 noun, 2 nouns
  *     {@style} {@}     a style by its name in style.h, and back to plain
  *     {? ... ?}        left out unless all its fields are there and none is null, false or empty
  *     \t and \v        start a column, aligned left or right among neighbouring lines that have any
+ *
+ * The forms are:
+ *
+ *     lines            a list, an item a line
+ *     count            11.7M
+ *     bytes, ms        a size or a time, in a unit that suits it
+ *     percent, bar     a share of 0 to 1
+ *     text             a string that keeps its line breaks
+ *     raw              our own text, with styles in it
+ *     flag             nothing, for use between {? and ?}
  *
  * A key that starts with _ is for the layout alone and stays out of the JSON. An object with no
  * layout is a dictionary: its keys may come from the model, and its text is "key value, ...". */

@@ -20,10 +20,10 @@ struct display {
 struct session {
     struct devices devices;
     struct debugger debugger;
-    struct room room;     /* for pictures; the front end keeps it up to date */
-    struct policy policy; /* borrowed */
+    struct viewport viewport; /* for pictures; the front end keeps it up to date */
+    struct policy policy;     /* borrowed */
     void (*show_progress)(int64_t done, int64_t due); /* of samples, or NULL; none due ends it */
-    struct ceilings ceilings;
+    struct roofline roofline;
     enum exit_code code;
     bool quitting;
     bool interrupted;  /* the last command was */

@@ -14,12 +14,12 @@ enum { MOST_SHOWN = 6, LONGEST_SPELT = 6 };
 #define GLANCE_LAYOUT TENSOR_COLUMNS "\t{_values}{_summary}"
 
 /* A tensor's name, type, and elements or summary. Only what is at hand is summarised. */
-static void add_glance(struct reply *list, struct debugger *debugger, struct activation *activation,
+static void add_glance(struct reply *list, struct debugger *debugger, struct graph_run *graph_run,
                        const struct edge *edge)
 {
     struct reply *object = reply_edge(list, NULL, debugger, edge, GLANCE_LAYOUT);
-    struct activation *own = activation_of(activation, edge->graph);
-    const struct value *value = own ? activation_find(own, edge) : NULL;
+    struct graph_run *own = graph_run_of(graph_run, edge->graph);
+    const struct value *value = own ? graph_run_find(own, edge) : NULL;
     if (!value || value->kind != VALUE_TENSOR)
         return;
     bool one_row = !value->shape.rank || value->count == value->shape.dims[value->shape.rank - 1];
@@ -34,13 +34,13 @@ static void add_glance(struct reply *list, struct debugger *debugger, struct act
     value_release(kept);
 }
 
-static void add_glances(struct reply *stop, struct debugger *debugger,
-                        struct activation *activation, const struct edge *const *edges, int count)
+static void add_glances(struct reply *stop, struct debugger *debugger, struct graph_run *graph_run,
+                        const struct edge *const *edges, int count)
 {
     struct reply *list = reply_list(stop, "_tensors");
     for (int i = 0; i < count && i < MOST_SHOWN; i++)
         if (edges[i])
-            add_glance(list, debugger, activation, edges[i]);
+            add_glance(list, debugger, graph_run, edges[i]);
     if (count > MOST_SHOWN)
         reply_printf(list, NULL, "  and %d more", count - MOST_SHOWN);
 }
@@ -91,18 +91,18 @@ static void add_details(struct reply *reply, struct debugger *debugger)
     const struct stop *stop = &debugger->stop;
     const struct cursor *cursor = &debugger->cursor;
     const struct graph *graph = debugger->runtime->model->graph;
-    struct activation *here = cursor_top(cursor)->activation;
+    struct graph_run *here = cursor_top(cursor)->graph_run;
     if (stop->reason == STOP_DONE && stop->ran != 1 && !debugger->targets) {
         add_glances(reply, debugger, here, graph->outputs, graph->output_count);
     } else if (stop->before) {
         add_glances(reply, debugger, here, stop->node->inputs, stop->node->input_count);
     } else if (stop->node) {
-        add_glances(reply, debugger, cursor->last.activation, stop->node->outputs,
+        add_glances(reply, debugger, cursor->last.graph_run, stop->node->outputs,
                     stop->node->output_count);
         if (stop->reason != STOP_DONE)
             add_time(reply, &debugger->nodes[stop->node->id]);
     }
-    const struct activation *loop = activation_loop(stop->before ? here : cursor->last.activation);
+    const struct graph_run *loop = graph_run_loop(stop->before ? here : cursor->last.graph_run);
     if (loop)
         reply_int(reply, "iteration", loop->iteration);
 }

@@ -103,7 +103,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     struct session *session = &the_session;
     session_init(session, (struct settings){ .threads = 1, .memory = BUDGET });
-    session->room = (struct room){ .columns = 80, .lines = 24, .colours = 256 };
+    session->viewport = (struct viewport){ .columns = 80, .lines = 24, .colours = 256 };
     jail_enter();
     interrupt_every(PATIENCE_MICROSECONDS);
     target->run(target, session, bytes, length);

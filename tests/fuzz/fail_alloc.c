@@ -139,7 +139,7 @@ int main(int argc, char **argv)
     allocator_init((int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10));
     descriptors_at_start = open_descriptors();
     session_init(&session, (struct settings){ .threads = 1, .memory = 64 << 20 });
-    session.room = (struct room){ .columns = 80, .lines = 24 };
+    session.viewport = (struct viewport){ .columns = 80, .lines = 24 };
 
     int tried = 0, spoilt = 0;
     for (char **line = argv + 3; *line; line++) {

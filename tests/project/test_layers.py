@@ -6,34 +6,82 @@ import pytest
 from harness import ROOT
 
 # From the bottom up. Folders in one row do not include each other.
-LAYERS = [
-    ["generated"],
-    ["engine/base"],
-    ["engine/kernels"],
-    ["engine/formats"],
-    ["engine/model"],
-    ["engine/ops"],
-    ["engine/devices", "engine/cuda"],
-    ["engine/infer", "engine/expr"],
-    ["engine/exec"],
-    ["engine/analysis"],
-    ["views"],
-    ["src"],
-]
-LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
+LAYERS = """
+    generated
+    engine/base
+    engine/tensor
+    engine/report
+    engine/kernels
+    engine/kernels/gpu
+    engine/kernels/array
+    engine/kernels/product
+    engine/kernels/window
+    engine/formats
+    engine/formats/arrays engine/formats/protobuf
+    engine/formats/text engine/formats/media
+    engine/report/pictures
+    engine/model
+    engine/model/write
+    engine/ops
+    engine/ops/math engine/ops/layout engine/ops/control engine/ops/text engine/ops/ml
+    engine/ops/nn engine/ops/attention engine/ops/vision
+    engine/ops/quantized
+    engine/ops/recurrent engine/ops/fused
+    engine/devices engine/cuda
+    engine/infer engine/expr
+    engine/exec
+    engine/debugger
+    engine/analysis
+    engine/analysis/check engine/analysis/diff engine/analysis/profile
+    engine/analysis/diagnose engine/analysis/cases
+    views/draw
+    views
+    src/commands
+    src/commands/run src/commands/tensors src/commands/time
+    src/commands/look src/commands/diagnose
+    src
+"""
+LEVELS = {
+    folder: level for level, row in enumerate(LAYERS.strip().splitlines()) for folder in row.split()
+}
+SUFFIXES = ".c", ".h", ".cu", ".cuh"
 
 
-def sources(folder):
-    return sorted(x for x in (ROOT / folder).rglob("*") if x.suffix in (".c", ".h", ".cu", ".cuh"))
+def sources(top):
+    return sorted(path for path in (ROOT / top).rglob("*") if path.suffix in SUFFIXES)
 
 
-@pytest.mark.parametrize("folder", [folder for folder in LEVELS if folder != "generated"])
+def folder_of(path):
+    return one_layer(path.parent.relative_to(ROOT).as_posix())
+
+
+def one_layer(folder):
+    return re.sub("^views/(?!draw).*", "views", folder)
+
+
+SOURCES = [path for top in ("engine", "views", "src") for path in sources(top)]
+
+
+def test_every_folder_has_its_place():
+    assert {folder_of(path) for path in SOURCES} == set(LEVELS) - {"generated"}
+
+
+@pytest.mark.parametrize("folder", sorted({folder_of(path) for path in SOURCES}))
 def test_includes_point_down(folder):
-    assert sources(folder)
-    for path in sources(folder):
-        for included in re.findall(r'#include "(.+/.+)"', path.read_text()):
-            (other,) = (name for name in LEVELS if included.startswith(name + "/"))
-            assert other == folder or LEVELS[other] < LEVELS[folder], f"{path} includes {included}"
+    upward = [
+        f"{path.name} includes {other}/{name}"
+        for path in SOURCES
+        if folder_of(path) == folder
+        for other, name in re.findall(r'#include "(.+)/(.+)"', path.read_text())
+        if one_layer(other) != folder and LEVELS[one_layer(other)] >= LEVELS[folder]
+    ]
+    assert not upward
+
+
+def test_no_struct_is_defined_twice_in_the_headers():
+    headers = [path.read_text() for path in SOURCES if path.suffix == ".h"]
+    tags = [tag for text in headers for tag in re.findall(r"^struct (\w+) \{", text, re.M)]
+    assert not {tag for tag in tags if tags.count(tag) > 1}
 
 
 def test_the_engine_keeps_quiet():

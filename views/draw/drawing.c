@@ -172,14 +172,15 @@ static void add_axis(struct text *out, const struct histogram *histogram, int wi
     text_free(&labels);
 }
 
-void drawing_add_histogram(struct text *out, const struct histogram *histogram, struct room room)
+void drawing_add_histogram(struct text *out, const struct histogram *histogram,
+                           struct viewport viewport)
 {
     enum { WIDEST_BAR = 12 };
     if (!histogram->bins)
         return;
-    int lines = (int)max_i64(room.lines - 2, 1);
+    int lines = (int)max_i64(viewport.lines - 2, 1);
     int bar =
-        (int)clamp_i64((room.columns - HISTOGRAM_MARGIN - 1) / histogram->bins, 1, WIDEST_BAR);
+        (int)clamp_i64((viewport.columns - HISTOGRAM_MARGIN - 1) / histogram->bins, 1, WIDEST_BAR);
     for (int line = lines; line-- > 0;)
         add_bars(out, histogram, line, lines, bar);
     add_axis(out, histogram, bar * histogram->bins);

@@ -6,7 +6,7 @@
 #include "engine/report/style.h"
 
 /* What a terminal has to offer. */
-struct room {
+struct viewport {
     int columns, lines;
     int colours; /* 0, 8 or 256 */
 };
@@ -22,8 +22,9 @@ void drawing_add_picture(struct text *out, const struct picture *picture, int co
 /* The scale with its ends, and the marks of NaN and Inf, without a line's end. */
 void drawing_add_legend(struct text *out, const struct picture *picture, int colours);
 
-/* Bars and their axes, filling the room. */
-void drawing_add_histogram(struct text *out, const struct histogram *histogram, struct room room);
+/* Bars and their axes, filling the viewport. */
+void drawing_add_histogram(struct text *out, const struct histogram *histogram,
+                           struct viewport viewport);
 
 /* As in [0,3,:,:], or [:,:,:,:] with "planes 0-11 of 64" after it. */
 struct label label_picture_part(const struct picture *picture, const struct slicing *slicing,

@@ -43,9 +43,9 @@ static void draw_findings(struct screen *screen, struct pen *pen, struct target 
         pen_paragraph(pen, STYLE_ERROR, problem->message);
 }
 
-static const struct look *glance_at(struct screen *screen, const struct edge *edge)
+static const struct tensor_query *glance_at(struct screen *screen, const struct edge *edge)
 {
-    return looks_ask(&screen->looks, &(struct question){ LOOK_GLANCE, .edge = edge });
+    return tensor_queries_ask(&screen->queries, &(struct question){ QUERY_GLANCE, .edge = edge });
 }
 
 /* The name and the type share a line, and in a tall pane the summary has the next. */
@@ -65,16 +65,16 @@ static void draw_tensor(struct screen *screen, struct pen *pen, const char *role
     if (!is_wide(pen))
         pen_newline(pen);
 
-    const struct look *look = in_sight(pen) ? glance_at(screen, edge) : NULL;
+    const struct tensor_query *query = in_sight(pen) ? glance_at(screen, edge) : NULL;
     const struct node *maker = edge->producer ? edge->producer : edge->graph->owner;
     struct text summary = { 0 };
     pen->x += is_wide(pen) ? 1 : INDENT;
-    if (look && look->withheld && !edge->weight &&
+    if (query && query->withheld && !edge->weight &&
         !(maker && screen->snapshot->nodes[maker->id].ran))
         pen_put(pen, STYLE_DIM,
                 edge->kind == EDGE_UNDEFINED ? "nothing defines it" : "not run yet");
-    else if (look)
-        look_add_summary(&summary, look, pen_room(pen), is_wide(pen));
+    else if (query)
+        tensor_query_add_summary(&summary, query, pen_room(pen), is_wide(pen));
     pen_take(pen, &summary);
     pen_newline(pen);
 }
@@ -85,31 +85,33 @@ static void draw_picture(struct screen *screen, struct pen *pen, const struct ed
     enum { FEWEST = 8 };
     int lines = pen->rect.height - pen->y - 2;
     bool made = edge && (!edge->producer || screen->snapshot->nodes[edge->producer->id].ran);
-    const struct look *look = made && lines >= LEAST_PICTURE_LINES ? glance_at(screen, edge) : NULL;
+    const struct tensor_query *query =
+        made && lines >= LEAST_PICTURE_LINES ? glance_at(screen, edge) : NULL;
     int64_t count =
-        look ? look->statistics.finite + look->statistics.nan + look->statistics.inf : 0;
-    if (!look || look->failure || count < FEWEST || count > MOST_PICTURED)
+        query ? query->statistics.finite + query->statistics.nan + query->statistics.inf : 0;
+    if (!query || query->failure || count < FEWEST || count > MOST_PICTURED)
         return;
     /* A glance from before the last command does not say that the tensor is still at hand. */
-    look = look->epoch == screen->looks.epoch || edge->weight
-               ? looks_ask(&screen->looks, &(struct question){ LOOK_VALUE, .edge = edge })
-               : NULL;
-    const struct value *tensor = look ? look->value : NULL;
+    query =
+        query->epoch == screen->queries.epoch || edge->weight
+            ? tensor_queries_ask(&screen->queries, &(struct question){ QUERY_VALUE, .edge = edge })
+            : NULL;
+    const struct value *tensor = query ? query->value : NULL;
     if (!tensor || !value_is_real(tensor) || !tensor->count)
         return;
     struct picture_request request = { picture_default_kind(&tensor->shape),
                                        slicing_default(&tensor->shape), pen->rect.width, 2 * lines,
                                        DRAWING_ZOOM / 2 };
-    look = looks_ask(&screen->looks,
-                     &(struct question){ LOOK_PICTURE, .value = tensor, .picture = request });
-    if (!look || look->failure)
+    query = tensor_queries_ask(
+        &screen->queries, &(struct question){ QUERY_PICTURE, .value = tensor, .picture = request });
+    if (!query || query->failure)
         return;
     struct text drawing = { 0 };
-    drawing_add_picture(&drawing, &look->picture, screen->canvas.colours);
-    drawing_add_legend(&drawing, &look->picture, screen->canvas.colours);
+    drawing_add_picture(&drawing, &query->picture, screen->canvas.colours);
+    drawing_add_legend(&drawing, &query->picture, screen->canvas.colours);
     pen_newline(pen);
     pen_take(pen, &drawing);
-    struct label part = label_picture_part(&look->picture, &request.slicing, &tensor->shape);
+    struct label part = label_picture_part(&query->picture, &request.slicing, &tensor->shape);
     if (visible_width(part.text) + 2 <= pen_room(pen))
         pen_printf(pen, STYLE_DIM, "  %s", part.text);
     pen_newline(pen);

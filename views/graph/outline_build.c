@@ -26,7 +26,7 @@ struct builder {
 /* One graph being added. */
 struct listing {
     const struct graph *graph;
-    struct path *paths; /* by turn */
+    struct path *paths; /* by schedule index */
 };
 
 static int add_item(struct builder *builder, int parent, struct item item)
@@ -157,10 +157,11 @@ static void add_range(struct builder *builder, const struct listing *listing, in
                       size_t from, int parent, int depth)
 {
     const struct node **schedule = listing->graph->schedule;
-    for (int turn = first, after; turn < end && !builder->failed; turn = after) {
-        struct path shared = listing->paths[turn];
-        int shown = !is_tucked(builder->facts, schedule[turn]);
-        for (after = turn + 1; after < end && depth < DEEPEST_SCOPE; after++) {
+    for (int schedule_index = first, after; schedule_index < end && !builder->failed;
+         schedule_index = after) {
+        struct path shared = listing->paths[schedule_index];
+        int shown = !is_tucked(builder->facts, schedule[schedule_index]);
+        for (after = schedule_index + 1; after < end && depth < DEEPEST_SCOPE; after++) {
             struct path both = common_path(shared, listing->paths[after]);
             if (both.length <= from)
                 break;
@@ -168,18 +169,18 @@ static void add_range(struct builder *builder, const struct listing *listing, in
             shown += !is_tucked(builder->facts, schedule[after]);
         }
         if (shown < 2) {
-            for (int i = turn; i < after; i++)
+            for (int i = schedule_index; i < after; i++)
                 add_node(builder, schedule[i], parent);
             continue;
         }
         int scope = parent;
-        if (turn > first || after < end) {
+        if (schedule_index > first || after < end) {
             const char *title = arena_string(&builder->outline->arena, shared.text, shared.length);
             scope = add_item(
                 builder, parent,
                 (struct item){ .kind = ITEM_SCOPE, .title = title, .node = schedule[after - 1] });
         }
-        add_range(builder, listing, turn, after, shared.length + 1, scope, depth + 1);
+        add_range(builder, listing, schedule_index, after, shared.length + 1, scope, depth + 1);
     }
 }
 

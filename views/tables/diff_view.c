@@ -9,7 +9,7 @@ enum { DECADES = 6 }; /* that the bars span, below the largest error */
 static const struct column columns[COLUMN_COUNT] = {
     { "Node", FORM_RANKED, STYLE_DIM, 0 },      { "Operator", FORM_TEXT, STYLE_OP, 0 },
     { "Tensor", FORM_NAME, STYLE_PLAIN, 0 },    { "Own", FORM_REAL, STYLE_PLAIN, 0 },
-    { "", FORM_BAR, STYLE_WARNING, 70 },        { "Inherited", FORM_REAL, STYLE_PLAIN, 0 },
+    { "", FORM_BAR, STYLE_WARNING, 70 },        { "Total error", FORM_REAL, STYLE_PLAIN, 0 },
     { "", FORM_BAR, STYLE_TYPE, 70 },           { "Cosine", FORM_PRECISE, STYLE_PLAIN, 110 },
     { "SQNR dB", FORM_REAL, STYLE_PLAIN, 100 },
 };
@@ -91,7 +91,7 @@ static void draw(struct screen *screen, struct rect rect)
         draw_chart(screen, rect_take_bottom(&rect, lines), OWN_BAR,
                    "Each node's own error along the graph (log scale)");
     }
-    sheet_draw(screen_sheet(screen, VIEW_DIFF), &screen->canvas, rect, &screen->looks);
+    sheet_draw(screen_sheet(screen, VIEW_DIFF), &screen->canvas, rect, &screen->queries);
 }
 
 static bool handle(struct screen *screen, enum request request)

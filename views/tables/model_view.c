@@ -128,7 +128,7 @@ static void fill(struct screen *screen, struct sheet *sheet)
 static void draw(struct screen *screen, struct rect rect)
 {
     frame_sheet_caption(screen, &rect, "Model");
-    sheet_draw(screen_sheet(screen, VIEW_MODEL), &screen->canvas, rect, &screen->looks);
+    sheet_draw(screen_sheet(screen, VIEW_MODEL), &screen->canvas, rect, &screen->queries);
 }
 
 const struct view view_model = { .name = "Model", .fill = fill, .draw = draw };

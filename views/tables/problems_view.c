@@ -65,7 +65,7 @@ static void draw(struct screen *screen, struct rect rect)
     }
     struct rect pane =
         rect_take_bottom(&rect, (int)max_i64(rect.height / 2, rect.height - sheet->list.count - 2));
-    sheet_draw(sheet, &screen->canvas, rect, &screen->looks);
+    sheet_draw(sheet, &screen->canvas, rect, &screen->queries);
     if (sheet_selected(sheet))
         draw_finding(screen, pane, sheet_selected(sheet));
 }

@@ -166,7 +166,7 @@ static void draw(struct screen *screen, struct rect rect)
         if (rect.height >= 24)
             draw_chart(screen, rect_take_bottom(&rect, lines), TIME, "Time");
     }
-    sheet_draw(screen_sheet(screen, VIEW_PROFILE), &screen->canvas, rect, &screen->looks);
+    sheet_draw(screen_sheet(screen, VIEW_PROFILE), &screen->canvas, rect, &screen->queries);
 }
 
 static bool handle(struct screen *screen, enum request request)

@@ -91,7 +91,8 @@ bool sheet_row_matches(const struct sheet *sheet, int row, const char *text);
 /* NULL where no row shows. */
 const struct sheet_row *sheet_selected(const struct sheet *sheet);
 
-void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct rect rect, struct looks *looks);
+void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct rect rect,
+                struct tensor_queries *queries);
 
 /* One column's numbers as upright bars in the order that the rows were added, from 0 to `highest`,
  * with the selected row's marked. */

@@ -70,17 +70,17 @@ static struct label label_number(enum form form, double x)
 }
 
 static void draw_field(struct pen *pen, const struct column *column, const struct sheet_row *row,
-                       const struct field *field, int width, struct looks *looks)
+                       const struct field *field, int width, struct tensor_queries *queries)
 {
     enum style style = field->style ? field->style : column->style;
     if (column->form == FORM_BAR) {
         pen_bar(pen, style, field->number, width);
     } else if (column->form == FORM_GLANCE) {
-        const struct look *look =
-            looks_ask(looks, &(struct question){ LOOK_GLANCE, .edge = row->target.edge });
+        const struct tensor_query *query = tensor_queries_ask(
+            queries, &(struct question){ QUERY_GLANCE, .edge = row->target.edge });
         struct text summary = { 0 };
-        if (look)
-            look_add_summary(&summary, look, width, true);
+        if (query)
+            tensor_query_add_summary(&summary, query, width, true);
         pen_take(pen, &summary);
     } else if (column->form > FORM_RANKED) {
         pen_field(pen, style, label_number(column->form, field->number).text, width, FIT_RIGHT);
@@ -103,7 +103,8 @@ static void draw_titles(const struct sheet *sheet, struct pen pen, const int *wi
     }
 }
 
-void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct rect rect, struct looks *looks)
+void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct rect rect,
+                struct tensor_queries *queries)
 {
     int widths[MOST_COLUMNS] = { 0 };
     struct list *list = &sheet->list;
@@ -121,7 +122,7 @@ void sheet_draw(struct sheet *sheet, struct canvas *canvas, struct rect rect, st
             pen_styled(&pen, row->fields[0].text);
         for (int i = 0; i < sheet->column_count; i++) {
             if (widths[i]) {
-                draw_field(&pen, &sheet->columns[i], row, &row->fields[i], widths[i], looks);
+                draw_field(&pen, &sheet->columns[i], row, &row->fields[i], widths[i], queries);
                 pen.x += GAP;
             }
         }

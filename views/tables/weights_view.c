@@ -51,7 +51,7 @@ static void draw(struct screen *screen, struct rect rect)
                                      label_count(elements).text, label_bytes(bytes).text)
                             .text);
     if (sheet->rows.count)
-        sheet_draw(sheet, &screen->canvas, rect, &screen->looks);
+        sheet_draw(sheet, &screen->canvas, rect, &screen->queries);
     else
         frame_explain(
             screen, rect, STYLE_PLAIN,

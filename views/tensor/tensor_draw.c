@@ -58,7 +58,8 @@ static void adopt_shape(struct tensor_view *view, const struct value *tensor)
     view->wrapped = 0;
 }
 
-static void seek(struct screen *screen, const struct value *tensor, const struct look *summary)
+static void seek(struct screen *screen, const struct value *tensor,
+                 const struct tensor_query *summary)
 {
     struct tensor_view *view = &screen->tensor;
     if (!view->seeking || !summary)
@@ -68,13 +69,13 @@ static void seek(struct screen *screen, const struct value *tensor, const struct
                     : view->seeking == REQUEST_SMALLEST ? statistics->min_at
                                                         : -1;
     if (view->seeking == REQUEST_NONFINITE && statistics->nan + statistics->inf) {
-        const struct look *look =
-            looks_ask(&screen->looks,
-                      &(struct question){ LOOK_NONFINITE, .value = tensor,
-                                          .number = slicing_offset(&view->slicing, &view->shape) });
-        if (!look)
+        const struct tensor_query *query = tensor_queries_ask(
+            &screen->queries,
+            &(struct question){ QUERY_NONFINITE, .value = tensor,
+                                .number = slicing_offset(&view->slicing, &view->shape) });
+        if (!query)
             return;
-        found = look->found;
+        found = query->found;
     }
     if (found >= 0)
         shape_unravel(&view->shape, found, view->slicing.index);
@@ -121,17 +122,18 @@ static int draw_picture(struct screen *screen, struct rect rect, const struct va
                pen = pen_in(&screen->canvas, rect);
     struct picture_request request = { kind, view->slicing, rect.width - 2, 2 * rect.height,
                                        DRAWING_ZOOM };
-    const struct look *look =
+    const struct tensor_query *query =
         request.width > 0 && request.height > 0
-            ? looks_ask(&screen->looks,
-                        &(struct question){ LOOK_PICTURE, .value = tensor, .picture = request })
+            ? tensor_queries_ask(
+                  &screen->queries,
+                  &(struct question){ QUERY_PICTURE, .value = tensor, .picture = request })
             : NULL;
-    if (!look || look->failure) {
-        frame_explain(screen, rect, look ? STYLE_ERROR : STYLE_DIM,
-                      look ? look->failure : "drawing…");
+    if (!query || query->failure) {
+        frame_explain(screen, rect, query ? STYLE_ERROR : STYLE_DIM,
+                      query ? query->failure : "drawing…");
         return rect.width;
     }
-    const struct picture *picture = &look->picture;
+    const struct picture *picture = &query->picture;
     struct text drawing = { 0 };
     drawing_add_picture(&drawing, picture, screen->canvas.colours);
     pen.x = legend.x = 1;
@@ -164,21 +166,21 @@ static int draw_picture(struct screen *screen, struct rect rect, const struct va
 static void draw_histogram(struct screen *screen, struct rect rect, const struct value *tensor)
 {
     enum { TALLEST = 32 };
-    struct question question = { LOOK_HISTOGRAM, .value = tensor,
+    struct question question = { QUERY_HISTOGRAM, .value = tensor,
                                  .number = rect.width - HISTOGRAM_MARGIN - 2 };
     question.number /= tensor->count < 16 * question.number ? 4 : 1;
-    const struct look *look = looks_ask(&screen->looks, &question);
-    if (!look || look->failure || !look->histogram->bins) {
+    const struct tensor_query *query = tensor_queries_ask(&screen->queries, &question);
+    if (!query || query->failure || !query->histogram->bins) {
         frame_explain(screen, rect, STYLE_DIM,
-                      !look           ? "counting…"
-                      : look->failure ? look->failure
-                                      : "nothing is finite");
+                      !query           ? "counting…"
+                      : query->failure ? query->failure
+                                       : "nothing is finite");
         return;
     }
     struct text drawing = { 0 };
     struct pen pen = pen_in(&screen->canvas, rect);
-    drawing_add_histogram(&drawing, look->histogram,
-                          (struct room){ rect.width, (int)min_i64(rect.height, TALLEST), 0 });
+    drawing_add_histogram(&drawing, query->histogram,
+                          (struct viewport){ rect.width, (int)min_i64(rect.height, TALLEST), 0 });
     pen_take(&pen, &drawing);
 }
 
@@ -189,13 +191,13 @@ static void draw_tensor(struct screen *screen, struct rect rect, const struct va
     struct rect heading = rect_take_top(&rect, 1);
     struct pen pen = pen_in(&screen->canvas, rect_take_top(&rect, 1));
     rect_take_top(&rect, rect.height > 24);
-    const struct look *summary =
-        view->has_numbers
-            ? looks_ask(&screen->looks, &(struct question){ LOOK_SUMMARY, .value = tensor })
-            : NULL;
+    const struct tensor_query *summary =
+        view->has_numbers ? tensor_queries_ask(&screen->queries,
+                                               &(struct question){ QUERY_SUMMARY, .value = tensor })
+                          : NULL;
     struct text line = { 0 };
     if (summary)
-        look_add_summary(&line, summary, rect.width - 2, false);
+        tensor_query_add_summary(&line, summary, rect.width - 2, false);
     pen.x = 1;
     pen_take(&pen, &line);
     summary = summary && !summary->failure ? summary : NULL;
@@ -233,14 +235,14 @@ void tensor_draw(struct screen *screen, struct rect rect)
                       "Press Enter on a node of the graph, or s to step.");
         return;
     }
-    const struct look *look =
-        looks_ask(&screen->looks, &(struct question){ LOOK_VALUE, .edge = view->edge,
-                                                      .expression = view->expression });
-    const struct value *value = look && !look->failure ? look->value : NULL;
+    const struct tensor_query *query =
+        tensor_queries_ask(&screen->queries, &(struct question){ QUERY_VALUE, .edge = view->edge,
+                                                                 .expression = view->expression });
+    const struct value *value = query && !query->failure ? query->value : NULL;
     draw_caption(screen, &rect, value);
     if (!value) {
-        frame_explain(screen, rect, look ? STYLE_ERROR : STYLE_DIM,
-                      look ? look->failure : "computing…");
+        frame_explain(screen, rect, query ? STYLE_ERROR : STYLE_DIM,
+                      query ? query->failure : "computing…");
     } else if (value->kind == VALUE_TENSOR && value->count) {
         draw_tensor(screen, rect, value);
     } else {

@@ -41,7 +41,7 @@ static struct label label_cell(const struct grid *grid, int64_t offset)
 }
 
 /* With the same decimals throughout, the points line up. */
-static int choose_decimals(const struct look *summary)
+static int choose_decimals(const struct tensor_query *summary)
 {
     double largest =
         summary ? fmax(fabs(summary->statistics.min), fabs(summary->statistics.max)) : NAN;
@@ -70,7 +70,7 @@ static int64_t scrolled(int64_t first, int64_t cursor, int64_t shown, int64_t co
 }
 
 static void draw_cell(struct pen *pen, const struct grid *grid, int64_t offset, int width,
-                      const struct look *summary)
+                      const struct tensor_query *summary)
 {
     double x = value_is_real(grid->tensor) ? tensor_f64(grid->tensor, offset) : 1;
     enum style style = !isfinite(x) ? STYLE_ERROR
@@ -89,7 +89,7 @@ static void draw_cell(struct pen *pen, const struct grid *grid, int64_t offset, 
 }
 
 void tensor_draw_grid(struct screen *screen, struct rect rect, const struct value *tensor,
-                      const struct look *summary)
+                      const struct tensor_query *summary)
 {
     struct tensor_view *view = &screen->tensor;
     const struct slicing *slicing = &view->slicing;

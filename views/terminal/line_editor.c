@@ -17,10 +17,10 @@ static struct line_editor *open_editor;
 /* readline takes the matches over, one at a time. */
 static char *next_match(const char *word, int state)
 {
-    struct strings *matches = &open_editor->matches;
+    struct completions *matches = &open_editor->matches;
     if (!state) {
         char *before = strndup(rl_line_buffer, (size_t)rl_point - strlen(word));
-        strings_free(matches);
+        completions_free(matches);
         if (before)
             open_editor->host->complete(open_editor->facts, before, word, matches);
         free(before);
@@ -42,7 +42,7 @@ static void keep_matches(char **matches, int count, int longest)
 {
     (void)longest;
     for (int i = 1; i <= count; i++)
-        strings_add(&open_editor->matches, matches[i]);
+        completions_add(&open_editor->matches, matches[i]);
 }
 
 /* Each line is appended at once, so that sessions side by side lose none. */
@@ -135,7 +135,7 @@ void line_editor_close(struct line_editor *editor)
         rl_callback_handler_remove();
         fclose(editor->sink);
     }
-    strings_free(&editor->matches);
+    completions_free(&editor->matches);
     free(editor->line);
     open_editor = NULL;
 }
@@ -150,7 +150,7 @@ static char *finished_line(struct line_editor *editor)
 
 void line_editor_reset(struct line_editor *editor, const char *text)
 {
-    strings_free(&editor->matches);
+    completions_free(&editor->matches);
     if (RL_ISSTATE(RL_STATE_ISEARCH) && editor->sink)
         free(line_editor_feed(editor, "\a"));
     rl_free_line_state();
@@ -188,7 +188,7 @@ char *line_editor_read(struct line_editor *editor, atomic_bool *interrupted)
 
 char *line_editor_feed(struct line_editor *editor, const char *key)
 {
-    strings_free(&editor->matches);
+    completions_free(&editor->matches);
     for (editor->input = key; has_input();)
         rl_callback_read_char();
     editor->input = "";

@@ -10,8 +10,8 @@
 
 struct line_editor {
     const struct host *host;
-    const struct facts *facts; /* for completion; the owner keeps it up to date */
-    struct strings matches;    /* what Tab has found, where that is for the screen to list */
+    const struct facts *facts;  /* for completion; the owner keeps it up to date */
+    struct completions matches; /* what Tab has found, where that is for the screen to list */
 
     FILE *sink;        /* takes what readline would write to the screen's terminal */
     const char *input; /* the rest of the key being fed */

@@ -10,7 +10,7 @@
 
 struct extractor {
     struct runtime *runtime;
-    struct activation *activation;
+    struct graph_run *graph_run;
     const struct node *first, *last;
     struct excerpt excerpt;
     struct port *inputs, *outputs;
@@ -31,7 +31,7 @@ static bool is_inside(const struct extractor *extractor, const struct node *node
 static struct value *get_value(void *context, const struct edge *edge, struct error *error)
 {
     const struct extractor *extractor = context;
-    struct value *held = fetch_value(extractor->runtime, extractor->activation, edge, error);
+    struct value *held = fetch_value(extractor->runtime, extractor->graph_run, edge, error);
     struct value *value = held ? precision_restore(extractor->runtime, edge, held, error) : NULL;
     value_release(held);
     return value;
@@ -69,8 +69,8 @@ static bool find_ports(struct extractor *extractor)
                                  .weights = weights,
                                  .get = get_value,
                                  .context = extractor };
-    for (int turn = 0; turn < graph->node_count; turn++) {
-        const struct node *node = graph->schedule[turn];
+    for (int schedule_index = 0; schedule_index < graph->node_count; schedule_index++) {
+        const struct node *node = graph->schedule[schedule_index];
         if (!is_inside(extractor, node))
             continue;
         nodes[excerpt->node_count++] = node;
@@ -165,7 +165,7 @@ static void note_departures(const struct extractor *extractor)
                 edge->name);
     }
     enum dtype precision =
-        timeline_regime(&runtime->timeline, extractor->activation, extractor->last->turn)
+        timeline_run_mode(&runtime->timeline, extractor->graph_run, extractor->last->schedule_index)
             ->precision;
     if (precision)
         text_printf(extractor->notes,
@@ -250,13 +250,13 @@ bool extract_nodes(struct debugger *debugger, const struct node *first, const st
     struct extractor extractor = {
         .runtime = debugger->runtime, .first = first, .last = last, .notes = notes, .error = error
     };
-    extractor.activation = fetch_activation(
-        debugger->runtime, cursor_top(&debugger->cursor)->activation, first->graph, error);
-    bool ok = extractor.activation && find_ports(&extractor) && record_all(&extractor) &&
+    extractor.graph_run = fetch_graph_run(
+        debugger->runtime, cursor_top(&debugger->cursor)->graph_run, first->graph, error);
+    bool ok = extractor.graph_run && find_ports(&extractor) && record_all(&extractor) &&
               write_case(&extractor, folder, extraction);
     if (ok)
         note_departures(&extractor);
-    activation_release(extractor.activation);
+    graph_run_release(extractor.graph_run);
     arena_free(&extractor.arena);
     return ok;
 }

@@ -56,7 +56,7 @@ static void check_order(const struct graph *graph, struct findings *findings)
             const struct edge *edge = node->needs[i];
             if (edge->graph != graph || !edge->producer)
                 continue;
-            if (edge->producer->turn >= node->turn) {
+            if (edge->producer->schedule_index >= node->schedule_index) {
                 findings_add(findings, FINDING_CYCLE, node, edge,
                              "it reads \"%s\", which %s makes from this node's own result",
                              edge->name, label_node(edge->producer).text);

@@ -24,9 +24,9 @@ static bool watch(void *context, const struct completion *completion, struct err
     struct runtime *runtime = diagnosis->debugger->runtime;
     const struct node *node = completion->node;
     const struct op *op = &runtime->program->ops[node->id];
-    struct scene scene = {
+    struct node_event event = {
         .runtime = runtime,
-        .activation = completion->activation,
+        .graph_run = completion->graph_run,
         .node = node,
         .def = op->problem ? NULL : op->def,
         .step = diagnosis->debugger->cursor.steps,
@@ -35,22 +35,22 @@ static bool watch(void *context, const struct completion *completion, struct err
         .run = { .machine = runtime->machine, .arena = &diagnosis->scratch, .error = error },
     };
     error_clear(error);
-    if (!scene.outputs || !scene.extents)
+    if (!event.outputs || !event.extents)
         return error_no_memory(error);
     for (int i = 0; i < node->output_count; i++) {
         struct value *value =
-            node->outputs[i] ? activation_find(scene.activation, node->outputs[i]) : NULL;
-        scene.outputs[i] = value_lend(&diagnosis->scratch,
+            node->outputs[i] ? graph_run_find(event.graph_run, node->outputs[i]) : NULL;
+        event.outputs[i] = value_lend(&diagnosis->scratch,
                                       value_on_host(runtime->machine->pool, value, error), error);
-        if (value && !scene.outputs[i])
+        if (value && !event.outputs[i])
             return false;
         if (value)
-            scene.extents[i] = statistics_extent(runtime->machine, scene.outputs[i]);
+            event.extents[i] = statistics_extent(runtime->machine, event.outputs[i]);
     }
-    incidents_watch(&diagnosis->incidents, &scene);
-    symptoms_watch(&diagnosis->symptoms, &scene);
+    incidents_watch(&diagnosis->incidents, &event);
+    symptoms_watch(&diagnosis->symptoms, &event);
     if (diagnosis->losses < MOST_LOSSES && !diagnosis->loss_told[node->id]) {
-        diagnosis->loss_told[node->id] = quantization_watch(&scene, diagnosis->findings);
+        diagnosis->loss_told[node->id] = quantization_watch(&event, diagnosis->findings);
         diagnosis->losses += diagnosis->loss_told[node->id];
     }
     arena_reset(&diagnosis->scratch);
@@ -63,7 +63,7 @@ static bool plan_run(struct debugger *debugger, struct arena *arena, int64_t *bl
 {
     const struct runtime *runtime = debugger->runtime;
     const struct graph *graph = runtime->model->graph;
-    const struct activation *root = debugger->cursor.frames.items[0].activation;
+    const struct graph_run *root = debugger->cursor.frames.items[0].graph_run;
     bool *marks = ARENA_NEW(arena, bool, runtime->model->edges.count);
     const struct edge **targets = ARENA_NEW(arena, const struct edge *, graph->edge_count + 1);
     if (!marks || !targets)
@@ -71,7 +71,7 @@ static bool plan_run(struct debugger *debugger, struct arena *arena, int64_t *bl
     for (int i = 0; i < graph->edge_count; i++) {
         const struct edge *edge = graph->edges[i];
         marks[edge->id] =
-            !activation_override(root, edge) &&
+            !graph_run_override(root, edge) &&
             (edge->producer
                  ? runtime->program->ops[edge->producer->id].problem != NULL
                  : edge->kind == EDGE_UNDEFINED || (edge->weight && edge->weight->problem));

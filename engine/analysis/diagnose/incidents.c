@@ -102,38 +102,41 @@ void incidents_destroy(struct incidents *incidents, const struct model *model)
 }
 
 /* What the operands at an infinite element say of it. */
-static void classify_inf(struct scene *scene, const struct value *out, int64_t offset,
+static void classify_inf(struct node_event *event, const struct value *out, int64_t offset,
                          struct incident *incident)
 {
-    bool elementwise = scene_is_elementwise(scene, out), has_zero = false, has_mask_value = false;
-    for (int i = 0; elementwise && i < scene->node->input_count; i++) {
-        const struct value *in = scene->inputs[i];
-        double x =
-            in && value_is_real(in) ? tensor_f64(in, scene_matching_offset(in, out, offset)) : 1;
+    bool elementwise = node_event_is_elementwise(event, out), has_zero = false,
+         has_mask_value = false;
+    for (int i = 0; elementwise && i < event->node->input_count; i++) {
+        const struct value *in = event->inputs[i];
+        double x = in && value_is_real(in)
+                       ? tensor_f64(in, node_event_matching_offset(in, out, offset))
+                       : 1;
         has_zero |= x == 0;
         has_mask_value |= x <= 0.99 * dtype_table[out->dtype].lowest;
     }
-    incident->overflow = !has_zero && !scene_is_among(scene, " Log Atanh ReduceLogSum ");
+    incident->overflow = !has_zero && !node_event_is_among(event, " Log Atanh ReduceLogSum ");
     incident->like_mask =
-        tensor_f64(out, offset) < 0 && (has_mask_value || scene_is(scene, "Log") ||
-                                        !scene->runtime->facts->varies[scene->node->id]);
+        tensor_f64(out, offset) < 0 && (has_mask_value || node_event_is(event, "Log") ||
+                                        !event->runtime->facts->varies[event->node->id]);
     incident->half = incident->overflow && out->dtype == DTYPE_F16;
 }
 
-static const char *describe_birth(struct scene *scene, struct arena *arena, const struct value *out,
-                                  int64_t offset, const struct incident *incident)
+static const char *describe_birth(struct node_event *event, struct arena *arena,
+                                  const struct value *out, int64_t offset,
+                                  const struct incident *incident)
 {
     struct label place =
-        label_place(scene->run.machine, incident->edge, out, offset, incident->is_nan);
-    struct label how = scene_describe_element(scene, out, offset);
-    const struct activation *loop = activation_loop(scene->activation);
+        label_place(event->run.machine, incident->edge, out, offset, incident->is_nan);
+    struct label how = node_event_describe_element(event, out, offset);
+    const struct graph_run *loop = graph_run_loop(event->graph_run);
     struct label when =
         loop ? label_printf(", in iteration %" PRId64, loop->iteration) : label_printf("%s", "");
-    if (activation_override(scene->activation, incident->edge))
+    if (graph_run_override(event->graph_run, incident->edge))
         return arena_printf(arena, "the value that was set is %s %s%s",
                             label_element(out, offset).text, place.text, when.text);
-    if (incident->is_nan && scene_is_among(scene, " Softmax LogSoftmax ") && scene->inputs &&
-        tensor_f64(scene->inputs[0], offset) == -INFINITY)
+    if (incident->is_nan && node_event_is_among(event, " Softmax LogSoftmax ") && event->inputs &&
+        tensor_f64(event->inputs[0], offset) == -INFINITY)
         return arena_printf(arena,
                             "a whole row is masked with -inf, and its softmax is 0 / 0: NaN %s%s",
                             place.text, when.text);
@@ -147,40 +150,41 @@ static const char *describe_birth(struct scene *scene, struct arena *arena, cons
 }
 
 /* What the output has that no input had. An empty input has a finding of its own. */
-static unsigned fresh_nonfinite(struct scene *scene, int output)
+static unsigned fresh_nonfinite(struct node_event *event, int output)
 {
-    unsigned fresh = scene->extents[output].nonfinite;
-    struct value **inputs = fresh && scene->def && !scene->def->moves ? scene_inputs(scene) : NULL;
+    unsigned fresh = event->extents[output].nonfinite;
+    struct value **inputs =
+        fresh && event->def && !event->def->moves ? node_event_inputs(event) : NULL;
     bool computes = false;
-    for (int i = 0; inputs && i < scene->node->input_count; i++) {
-        computes |= inputs[i] && (dtype_is_float(inputs[i]->dtype) || scene->def->symbolic);
+    for (int i = 0; inputs && i < event->node->input_count; i++) {
+        computes |= inputs[i] && (dtype_is_float(inputs[i]->dtype) || event->def->symbolic);
         if (inputs[i])
             fresh &=
-                i || inputs[i]->count ? ~statistics_nonfinite(scene->run.machine, inputs[i]) : 0;
+                i || inputs[i]->count ? ~statistics_nonfinite(event->run.machine, inputs[i]) : 0;
     }
-    return computes && value_is_real(scene->outputs[output]) ? fresh : 0;
+    return computes && value_is_real(event->outputs[output]) ? fresh : 0;
 }
 
-static int begin_incident(struct incidents *incidents, struct scene *scene, int output,
+static int begin_incident(struct incidents *incidents, struct node_event *event, int output,
                           unsigned fresh)
 {
-    int *number = &incidents->by_node[scene->node->id];
-    const struct value *out = scene->outputs[output];
+    int *number = &incidents->by_node[event->node->id];
+    const struct value *out = event->outputs[output];
     if (*number)
         return *number;
-    struct incident incident = { .node = scene->node,
-                                 .edge = scene->node->outputs[output],
-                                 .step = scene->step };
+    struct incident incident = { .node = event->node,
+                                 .edge = event->node->outputs[output],
+                                 .step = event->step };
     incident.is_nan = fresh & HAS_NAN;
     int64_t offset = first_offset(out, incident.is_nan);
     if (!incident.is_nan)
-        classify_inf(scene, out, offset, &incident);
-    keep_list_add(&incident.keep, scene->node);
-    incident.cause = describe_birth(scene, incidents->findings->arena, out, offset, &incident);
+        classify_inf(event, out, offset, &incident);
+    keep_list_add(&incident.keep, event->node);
+    incident.cause = describe_birth(event, incidents->findings->arena, out, offset, &incident);
     if (incident.cause && VECTOR_PUSH(&incidents->list, incident))
         *number = (int)incidents->list.count;
     else
-        (void)error_no_memory(scene->run.error);
+        (void)error_no_memory(event->run.error);
     return *number;
 }
 
@@ -218,59 +222,59 @@ static void cross_border(struct incidents *incidents, const struct node *owner,
     set_taint(incidents, edge, taint, number);
 }
 
-static void taint_arguments(struct incidents *incidents, struct scene *scene)
+static void taint_arguments(struct incidents *incidents, struct node_event *event)
 {
-    for (int i = 0; incidents->list.count && i < scene->node->input_count; i++) {
-        const struct edge *edge = scene->node->inputs[i];
-        if (edge && edge->kind == EDGE_INPUT && edge->graph->owner && scene_inputs(scene))
+    for (int i = 0; incidents->list.count && i < event->node->input_count; i++) {
+        const struct edge *edge = event->node->inputs[i];
+        if (edge && edge->kind == EDGE_INPUT && edge->graph->owner && node_event_inputs(event))
             cross_border(incidents, edge->graph->owner, edge,
-                         statistics_nonfinite(scene->run.machine, scene->inputs[i]));
+                         statistics_nonfinite(event->run.machine, event->inputs[i]));
     }
 }
 
-static void follow(struct incidents *incidents, struct scene *scene, int output, int number,
+static void follow(struct incidents *incidents, struct node_event *event, int output, int number,
                    bool hidden)
 {
     struct incident *incident = incident_of(incidents, number);
-    const struct edge *edge = scene->node->outputs[output];
-    unsigned nonfinite = scene->extents[output].nonfinite;
+    const struct edge *edge = event->node->outputs[output];
+    unsigned nonfinite = event->extents[output].nonfinite;
     /* A mask has done its work once it has been exponentiated. */
     bool masks = incident->like_mask && !hidden && !nonfinite &&
-                 (scene_is_among(scene, " Softmax Exp Sigmoid ReduceLogSumExp ") ||
-                  strstr(scene->node->op, "Attention"));
+                 (node_event_is_among(event, " Softmax Exp Sigmoid ReduceLogSumExp ") ||
+                  strstr(event->node->op, "Attention"));
     struct taint taint = { TAINT_NONE, NULL, 0 };
     if (!masks)
-        taint = taint_follow(scene, incidents->taints, output,
+        taint = taint_follow(event, incidents->taints, output,
                              !incident->overflow || incident->like_mask);
     set_taint(incidents, edge, taint, number);
     if (incident->is_nan || incident->nan_at || incident->vanished_at)
         return;
-    keep_list_add(&incident->keep, scene->node);
+    keep_list_add(&incident->keep, event->node);
     if (taint.kind && (nonfinite & HAS_NAN)) {
-        incident->nan_at = scene->node;
+        incident->nan_at = event->node;
         incident->nan_edge = edge;
-        incident->nan_step = scene->step;
+        incident->nan_step = event->step;
     } else if (taint.kind && !nonfinite) {
-        incident->vanished_at = scene->node;
+        incident->vanished_at = event->node;
     }
 }
 
-void incidents_watch(struct incidents *incidents, struct scene *scene)
+void incidents_watch(struct incidents *incidents, struct node_event *event)
 {
-    const struct node *node = scene->node;
+    const struct node *node = event->node;
     bool hidden = false;
-    taint_arguments(incidents, scene);
+    taint_arguments(incidents, event);
     int number = earliest(incidents, node->inputs, node->input_count, 0, &hidden);
     for (int i = 0; i < node->output_count; i++) {
-        if (!scene->outputs[i])
+        if (!event->outputs[i])
             continue;
         bool own_fault = !number || incident_of(incidents, number)->like_mask;
-        unsigned fresh = own_fault && !node->subgraph_count ? fresh_nonfinite(scene, i) : 0;
+        unsigned fresh = own_fault && !node->subgraph_count ? fresh_nonfinite(event, i) : 0;
         if (node->subgraph_count)
-            cross_border(incidents, node, node->outputs[i], scene->extents[i].nonfinite);
+            cross_border(incidents, node, node->outputs[i], event->extents[i].nonfinite);
         else if (number && !fresh)
-            follow(incidents, scene, i, number, hidden);
-        else if (fresh && begin_incident(incidents, scene, i, fresh))
+            follow(incidents, event, i, number, hidden);
+        else if (fresh && begin_incident(incidents, event, i, fresh))
             set_taint(incidents, node->outputs[i], (struct taint){ .kind = TAINT_VISIBLE },
                       incidents->by_node[node->id]);
         else
@@ -347,7 +351,7 @@ static bool may_live_on(const struct incidents *incidents, const struct model *m
         const struct edge *edge = model->edges.items[i];
         for (int j = 0; incidents->taints[i].incident == number && j < edge->reader_count; j++) {
             const struct node *stopper = failed ? node_within(failed, edge->graph) : NULL;
-            if (!failed || (stopper && edge->readers[j]->turn >= stopper->turn))
+            if (!failed || (stopper && edge->readers[j]->schedule_index >= stopper->schedule_index))
                 return true;
         }
     }

@@ -14,7 +14,7 @@ struct incidents {
 /* Starts with those of the inputs and of what the user has set. False means no memory. */
 bool incidents_init(struct incidents *incidents, struct runtime *runtime,
                     struct findings *findings);
-void incidents_watch(struct incidents *incidents, struct scene *scene);
+void incidents_watch(struct incidents *incidents, struct node_event *event);
 
 /* Adds the findings. `failed` is the node that ended the run early, or NULL; `whole` says that
  * every output was computed. */

@@ -9,39 +9,39 @@
 #include "engine/kernels/array/statistics.h"
 #include "engine/ops/run.h"
 
-struct scene {
+struct node_event {
     struct runtime *runtime;
-    struct activation *activation;
+    struct graph_run *graph_run;
     const struct node *node;
     const struct op_def *def; /* NULL for a node whose outputs the user has supplied */
     int64_t step;
     struct value **outputs; /* NULL where one is omitted or was not made */
     struct extent *extents; /* of the outputs */
-    struct value **inputs;  /* fetched by `scene_inputs` */
-    struct op_run run;      /* for temporaries, which last as long as the scene */
+    struct value **inputs;  /* fetched by `node_event_inputs` */
+    struct op_run run;      /* for temporaries, which last as long as the event */
 };
 
 /* The node's inputs; NULL where that fails, with the reason in `run.error`. */
-struct value **scene_inputs(struct scene *scene);
+struct value **node_event_inputs(struct node_event *event);
 
-static inline bool scene_is(const struct scene *scene, const char *op)
+static inline bool node_event_is(const struct node_event *event, const char *op)
 {
-    return !scene->node->is_call && strcmp(scene->node->op, op) == 0;
+    return !event->node->is_call && strcmp(event->node->op, op) == 0;
 }
 
 /* Whether the operator is one of `ops`, which has a space before and after each. */
-bool scene_is_among(const struct scene *scene, const char *ops);
+bool node_event_is_among(const struct node_event *event, const char *ops);
 
 /* Whether each output element comes from the matching, broadcast element of each input. */
-bool scene_is_elementwise(struct scene *scene, const struct value *output);
+bool node_event_is_elementwise(struct node_event *event, const struct value *output);
 
 /* The offset in `input` of the element that lines up with `offset` in `output`. */
-int64_t scene_matching_offset(const struct value *input, const struct value *output,
-                              int64_t offset);
+int64_t node_event_matching_offset(const struct value *input, const struct value *output,
+                                   int64_t offset);
 
 /* How an element of an output came about: "60000 + 8000", "Log(0)", or the ranges of the inputs. */
-struct label scene_describe_element(struct scene *scene, const struct value *output,
-                                    int64_t offset);
+struct label node_event_describe_element(struct node_event *event, const struct value *output,
+                                         int64_t offset);
 
 /* The nodes that need float32 for a float16 range that was passed, in the order in which they ran.
  */

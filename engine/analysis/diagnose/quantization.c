@@ -56,7 +56,7 @@ static const struct node *maker(const struct edge *edge)
 {
     const struct node *node = edge->producer;
     while (node && node->input_count && node->inputs[0] && node->inputs[0]->producer &&
-           node->inputs[0]->producer->turn < node->turn &&
+           node->inputs[0]->producer->schedule_index < node->schedule_index &&
            (strcmp(node->op, "Identity") == 0 || strcmp(node->op, "Cast") == 0))
         node = node->inputs[0]->producer;
     return node;
@@ -77,35 +77,35 @@ static bool is_shown(const struct program *program, const struct edge *edge, int
     return shown;
 }
 
-static bool report(struct scene *scene, struct findings *findings, const char *part,
+static bool report(struct node_event *event, struct findings *findings, const char *part,
                    struct loss loss, struct loss whole)
 {
-    const struct value *scale = scene->inputs[1];
+    const struct value *scale = event->inputs[1];
     findings_add(
-        findings, FINDING_QUANTIZATION_LOSS, scene->node, scene->node->inputs[0],
+        findings, FINDING_QUANTIZATION_LOSS, event->node, event->node->inputs[0],
         "%s, from %s to %s, %s at a scale of %s%s", part, label_real(loss.low, 4).text,
         label_real(loss.high, 4).text,
         loss.survives ? label_printf("keeps only %.1f dB", sqnr(loss)).text : "becomes all 0",
-        label_real(statistics_of(scene->run.machine, scale).max, 4).text,
+        label_real(statistics_of(event->run.machine, scale).max, 4).text,
         sqnr(whole) < LEAST_SQNR ? ". Calibrate it again, or leave it in float"
                                  : label_printf(", though the whole tensor has %.0f dB. Values of "
                                                 "such different sizes need scales of "
                                                 "their own, or to stay in float",
                                                 sqnr(whole))
                                        .text)
-        ->step = scene->step;
+        ->step = event->step;
     return true;
 }
 
-static bool check_parts(struct scene *scene, struct findings *findings, const struct pair *pair,
-                        struct loss whole)
+static bool check_parts(struct node_event *event, struct findings *findings,
+                        const struct pair *pair, struct loss whole)
 {
-    const struct node *concat = maker(scene->node->inputs[0]);
+    const struct node *concat = maker(event->node->inputs[0]);
     const struct attribute *attribute =
         concat && strcmp(concat->op, "Concat") == 0 ? node_attribute(concat, "axis") : NULL;
-    struct activation *own = attribute ? activation_of(scene->activation, concat->graph) : NULL;
+    struct graph_run *own = attribute ? graph_run_of(event->graph_run, concat->graph) : NULL;
     struct value **parts =
-        own ? fetch_operands(scene->runtime, own, concat, scene->run.arena, scene->run.error)
+        own ? fetch_operands(event->runtime, own, concat, event->run.arena, event->run.error)
             : NULL;
     int64_t begin = 0;
     for (int i = 0; parts && i < concat->input_count; i++) {
@@ -116,7 +116,7 @@ static bool check_parts(struct scene *scene, struct findings *findings, const st
         struct loss loss = measure(pair, axis, begin, begin + parts[i]->shape.dims[axis]);
         begin += parts[i]->shape.dims[axis];
         if (sqnr(loss) < LEAST_SQNR)
-            return report(scene, findings,
+            return report(event, findings,
                           label_printf("its part \"%s\"", concat->inputs[i]->name).text, loss,
                           whole);
     }
@@ -125,8 +125,8 @@ static bool check_parts(struct scene *scene, struct findings *findings, const st
 
 /* In an output, a run of positions on one axis that is wiped out. One small number among large ones
  * is only rounded, so it takes a few elements and a good share of the axis. */
-static bool check_slices(struct scene *scene, struct findings *findings, const struct pair *pair,
-                         struct loss whole)
+static bool check_slices(struct node_event *event, struct findings *findings,
+                         const struct pair *pair, struct loss whole)
 {
     const struct shape *shape = pair->shape;
     int64_t count = shape_product(shape, 0, shape->rank);
@@ -140,7 +140,7 @@ static bool check_slices(struct scene *scene, struct findings *findings, const s
             if (ends_axis && (end - begin) * (count / shape->dims[axis]) >= 2 &&
                 fmax(-loss.low, loss.high) >= 0.05)
                 return report(
-                    scene, findings,
+                    event, findings,
                     label_printf("the slice %" PRId64 ":%" PRId64 " of axis %d", begin, end, axis)
                         .text,
                     loss, whole);
@@ -149,16 +149,16 @@ static bool check_slices(struct scene *scene, struct findings *findings, const s
     return false;
 }
 
-bool quantization_watch(struct scene *scene, struct findings *findings)
+bool quantization_watch(struct node_event *event, struct findings *findings)
 {
     enum { FURTHEST_OUTPUT = 6 };
-    const struct node *node = scene->node;
-    struct op_run *run = &scene->run;
-    if (!scene_is(scene, "QuantizeLinear") || !scene->def || !scene->outputs[0] ||
-        !scene->outputs[0]->count || !scene->runtime->facts->varies[node->id] ||
-        !scene_inputs(scene))
+    const struct node *node = event->node;
+    struct op_run *run = &event->run;
+    if (!node_event_is(event, "QuantizeLinear") || !event->def || !event->outputs[0] ||
+        !event->outputs[0]->count || !event->runtime->facts->varies[node->id] ||
+        !node_event_inputs(event))
         return false;
-    const struct value *zero = node->input_count > 2 ? scene->inputs[2] : NULL;
+    const struct value *zero = node->input_count > 2 ? event->inputs[2] : NULL;
     struct attributes layout = { node->attributes, node->attribute_count };
     struct attribute *kept =
         arena_copy(run->arena, layout.items, (size_t)layout.count, sizeof *kept);
@@ -167,17 +167,17 @@ bool quantization_watch(struct scene *scene, struct findings *findings)
         if (strcmp(kept[i].name, "axis") == 0 || strcmp(kept[i].name, "block_size") == 0)
             kept[layout.count++] = kept[i];
     const struct value *after = op_convert(
-        run, APPLY_WITH(run, "DequantizeLinear", layout, scene->outputs[0], scene->inputs[1], zero),
+        run, APPLY_WITH(run, "DequantizeLinear", layout, event->outputs[0], event->inputs[1], zero),
         DTYPE_F32);
-    const struct value *before = op_convert(run, scene->inputs[0], DTYPE_F32);
+    const struct value *before = op_convert(run, event->inputs[0], DTYPE_F32);
     if (!before || !after)
         return false;
 
     /* A range that starts at 0 stands for a Relu, and one that also ends at 6 or 1 for a Clip. */
-    const struct dtype_info *type = &dtype_table[scene->outputs[0]->dtype];
+    const struct dtype_info *type = &dtype_table[event->outputs[0]->dtype];
     struct pair pair = { &before->shape, before->data, after->data, -INFINITY, INFINITY };
     if ((zero ? statistics_of(run->machine, zero).max : 0) == type->lowest) {
-        double top = (type->highest - type->lowest) * tensor_f64(scene->inputs[1], 0);
+        double top = (type->highest - type->lowest) * tensor_f64(event->inputs[1], 0);
         pair.floor = 0;
         pair.ceiling = fabs(top - 6) < 0.03 || fabs(top - 1) < 0.005 ? (float)top : INFINITY;
     }
@@ -186,8 +186,8 @@ bool quantization_watch(struct scene *scene, struct findings *findings)
     if (whole.low <= -1e4 && whole.high < 1e3)
         return false;
     if (sqnr(whole) < LEAST_SQNR)
-        return report(scene, findings, "the tensor", whole, whole);
-    return check_parts(scene, findings, &pair, whole) ||
-           (is_shown(scene->runtime->program, node->outputs[0], FURTHEST_OUTPUT) &&
-            check_slices(scene, findings, &pair, whole));
+        return report(event, findings, "the tensor", whole, whole);
+    return check_parts(event, findings, &pair, whole) ||
+           (is_shown(event->runtime->program, node->outputs[0], FURTHEST_OUTPUT) &&
+            check_slices(event, findings, &pair, whole));
 }

@@ -5,6 +5,6 @@
 #include "engine/analysis/diagnose/node_event.h"
 
 /* True where it has added a finding. */
-bool quantization_watch(struct scene *scene, struct findings *findings);
+bool quantization_watch(struct node_event *event, struct findings *findings);
 
 #endif

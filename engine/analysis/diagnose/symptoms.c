@@ -48,18 +48,18 @@ static struct emptiness *empty_input(const struct symptoms *symptoms, const stru
 
 /* An empty tensor matters once it is an output, or something is computed from nothing. To be joined
  * with others or scattered into them is the normal end of one. */
-static void watch_empty(struct symptoms *symptoms, struct scene *scene, int output)
+static void watch_empty(struct symptoms *symptoms, struct node_event *event, int output)
 {
-    const struct edge *edge = scene->node->outputs[output];
-    const struct value *value = scene->outputs[output];
-    struct emptiness *origin = empty_input(symptoms, scene->node);
+    const struct edge *edge = event->node->outputs[output];
+    const struct value *value = event->outputs[output];
+    struct emptiness *origin = empty_input(symptoms, event->node);
     struct birth birth;
     bool empty = value->kind == VALUE_TENSOR && !value->count;
     if (empty && !origin &&
-        watch_births(scene->runtime, scene->activation, scene->node, IS_EMPTY, &birth,
-                     scene->run.error) &&
+        watch_births(event->runtime, event->graph_run, event->node, IS_EMPTY, &birth,
+                     event->run.error) &&
         birth.what) {
-        struct emptiness began = { edge, scene->step, label_value(value), false };
+        struct emptiness began = { edge, event->step, label_value(value), false };
         origin = symptoms->empty[edge->id]
                      ? symptoms->empty[edge->id]
                      : arena_copy(symptoms->findings->arena, &began, 1, sizeof began);
@@ -69,40 +69,40 @@ static void watch_empty(struct symptoms *symptoms, struct scene *scene, int outp
         report_empty(symptoms, origin,
                      label_printf("So the output \"%s\" is empty", edge->name).text);
     else if (origin && !empty && value_is_real(value) &&
-             text_starts_with(scene->node->op, "Reduce"))
+             text_starts_with(event->node->op, "Reduce"))
         report_empty(symptoms, origin,
-                     label_printf("From nothing, %s makes %s", label_node(scene->node).text,
+                     label_printf("From nothing, %s makes %s", label_node(event->node).text,
                                   label_element(value, 0).text)
                          .text);
 }
 
-static bool inputs_in_range(struct scene *scene, double limit)
+static bool inputs_in_range(struct node_event *event, double limit)
 {
-    struct value **inputs = scene_inputs(scene);
-    for (int i = 0; inputs && i < scene->node->input_count; i++)
-        if (inputs[i] && statistics_extent(scene->run.machine, inputs[i]).peak > limit)
+    struct value **inputs = node_event_inputs(event);
+    for (int i = 0; inputs && i < event->node->input_count; i++)
+        if (inputs[i] && statistics_extent(event->run.machine, inputs[i]).peak > limit)
             return false;
     return inputs != NULL;
 }
 
-static struct excess *begin_excess(struct symptoms *symptoms, struct scene *scene, int output)
+static struct excess *begin_excess(struct symptoms *symptoms, struct node_event *event, int output)
 {
     struct arena *arena = symptoms->findings->arena;
-    const struct value *value = scene->outputs[output];
+    const struct value *value = event->outputs[output];
     for (struct excess *known = symptoms->excesses; known; known = known->earlier)
-        if (known->edge == scene->node->outputs[output])
+        if (known->edge == event->node->outputs[output])
             return known;
     struct excess *excess =
         symptoms->excess_count++ < MOST_REPORTED ? ARENA_NEW(arena, struct excess, 1) : NULL;
     if (!excess)
         return NULL;
-    struct statistics range = statistics_of(scene->run.machine, value);
+    struct statistics range = statistics_of(event->run.machine, value);
     int64_t offset = -range.min > range.max ? range.min_at : range.max_at;
     *excess = (struct excess){
-        scene->node->outputs[output], scene->step, NULL, { 0 }, symptoms->excesses
+        event->node->outputs[output], event->step, NULL, { 0 }, symptoms->excesses
     };
     excess->cause = arena_printf(arena, "%s is %s at %s of \"%s\"",
-                                 scene_describe_element(scene, value, offset).text,
+                                 node_event_describe_element(event, value, offset).text,
                                  label_element(value, offset).text,
                                  label_position(&value->shape, offset).text, excess->edge->name);
     symptoms->excesses = excess;
@@ -110,30 +110,30 @@ static struct excess *begin_excess(struct symptoms *symptoms, struct scene *scen
 }
 
 /* What comes in beyond the range, such as a mask's constant, a converter clamps. */
-static void watch_range(struct symptoms *symptoms, struct scene *scene, int output)
+static void watch_range(struct symptoms *symptoms, struct node_event *event, int output)
 {
-    const struct node *node = scene->node;
-    const struct value *value = scene->outputs[output];
+    const struct node *node = event->node;
+    const struct value *value = event->outputs[output];
     double limit = dtype_table[DTYPE_F16].highest;
     bool over =
-        value_is_real(value) && value->dtype == DTYPE_F32 && scene->extents[output].peak > limit;
+        value_is_real(value) && value->dtype == DTYPE_F32 && event->extents[output].peak > limit;
     struct excess *origin = NULL;
     for (int i = 0; i < node->input_count && !origin; i++)
         origin = node->inputs[i] ? symptoms->over[node->inputs[i]->id] : NULL;
-    if (over && !origin && !node->subgraph_count && scene->runtime->facts->varies[node->id] &&
-        inputs_in_range(scene, limit))
-        origin = begin_excess(symptoms, scene, output);
+    if (over && !origin && !node->subgraph_count && event->runtime->facts->varies[node->id] &&
+        inputs_in_range(event, limit))
+        origin = begin_excess(symptoms, event, output);
     if (origin)
         keep_list_add(&origin->keep, node);
     symptoms->over[node->outputs[output]->id] = over ? origin : NULL;
 }
 
-void symptoms_watch(struct symptoms *symptoms, struct scene *scene)
+void symptoms_watch(struct symptoms *symptoms, struct node_event *event)
 {
-    for (int i = 0; i < scene->node->output_count; i++) {
-        if (scene->outputs[i]) {
-            watch_empty(symptoms, scene, i);
-            watch_range(symptoms, scene, i);
+    for (int i = 0; i < event->node->output_count; i++) {
+        if (event->outputs[i]) {
+            watch_empty(symptoms, event, i);
+            watch_range(symptoms, event, i);
         }
     }
 }

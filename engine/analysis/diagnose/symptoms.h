@@ -15,7 +15,7 @@ struct symptoms {
 
 /* All lives in the findings' arena. False means no memory. */
 bool symptoms_init(struct symptoms *symptoms, const struct model *model, struct findings *findings);
-void symptoms_watch(struct symptoms *symptoms, struct scene *scene);
+void symptoms_watch(struct symptoms *symptoms, struct node_event *event);
 
 /* `failed` is the node that ended the run early, or NULL. */
 void symptoms_report(struct symptoms *symptoms, const struct node *failed);

@@ -17,79 +17,79 @@ static struct value *nonfinite_mask(struct op_run *run, const struct value *valu
     return APPLY(run, "Or", APPLY(run, "IsNaN", value), APPLY(run, "IsInf", value));
 }
 
-static const struct taint *taint_of(const struct scene *scene, const struct taint *taints,
+static const struct taint *taint_of(const struct node_event *event, const struct taint *taints,
                                     int input)
 {
     static const struct taint none = { TAINT_NONE, NULL, 0 };
-    const struct edge *edge = scene->node->inputs[input];
+    const struct edge *edge = event->node->inputs[input];
     return edge ? &taints[edge->id] : &none;
 }
 
-static struct value *input_mask(struct scene *scene, const struct taint *taints, int input)
+static struct value *input_mask(struct node_event *event, const struct taint *taints, int input)
 {
-    const struct taint *taint = taint_of(scene, taints, input);
-    const struct value *value = scene->inputs[input];
+    const struct taint *taint = taint_of(event, taints, input);
+    const struct value *value = event->inputs[input];
     if (taint->kind == TAINT_MASKED && shape_equal(&taint->mask->shape, &value->shape))
         return taint->mask;
     return taint->kind == TAINT_VISIBLE
-               ? nonfinite_mask(&scene->run, value)
-               : filled(&scene->run, &value->shape, taint->kind != TAINT_NONE);
+               ? nonfinite_mask(&event->run, value)
+               : filled(&event->run, &value->shape, taint->kind != TAINT_NONE);
 }
 
 /* The operator itself shows where elements go, when it is run on their masks. */
-static struct value *follow_moves(struct scene *scene, const struct taint *taints, int output)
+static struct value *follow_moves(struct node_event *event, const struct taint *taints, int output)
 {
-    struct op_run *run = &scene->run;
-    const struct node *node = scene->node;
+    struct op_run *run = &event->run;
+    const struct node *node = event->node;
     struct value **inputs =
-        arena_copy(run->arena, scene->inputs, (size_t)node->input_count, sizeof(struct value *));
+        arena_copy(run->arena, event->inputs, (size_t)node->input_count, sizeof(struct value *));
     struct value **outputs = ARENA_NEW(run->arena, struct value *, node->output_count);
     for (int i = 0; inputs && i < node->input_count; i++) {
-        if (!input_in(i, scene->def->moves) && taint_of(scene, taints, i)->kind)
+        if (!input_in(i, event->def->moves) && taint_of(event, taints, i)->kind)
             return NULL;
-        if (inputs[i] && input_in(i, scene->def->moves))
-            inputs[i] = op_convert(run, input_mask(scene, taints, i), DTYPE_F32);
+        if (inputs[i] && input_in(i, event->def->moves))
+            inputs[i] = op_convert(run, input_mask(event, taints, i), DTYPE_F32);
     }
     struct error refusal;
     struct op_run inner = { .machine = run->machine, .arena = run->arena, .error = &refusal };
     if (!inputs || !outputs || op_failed(run) ||
-        !op_execute(&scene->runtime->program->ops[node->id], &inner, inputs, outputs, NULL))
+        !op_execute(&event->runtime->program->ops[node->id], &inner, inputs, outputs, NULL))
         return NULL;
     for (int i = 0; i < node->output_count; i++)
         outputs[i] = value_lend(run->arena, outputs[i], run->error);
     return op_convert(run, outputs[output], DTYPE_BOOL);
 }
 
-static struct value *follow_elementwise(struct scene *scene, const struct taint *taints,
+static struct value *follow_elementwise(struct node_event *event, const struct taint *taints,
                                         const struct value *out, bool clamps_select)
 {
-    struct op_run *run = &scene->run;
+    struct op_run *run = &event->run;
     struct value *mask = filled(run, &out->shape, false);
-    if (scene_is(scene, "Where"))
+    if (node_event_is(event, "Where"))
         return APPLY(run, "Or", mask,
-                     APPLY(run, "Where", scene->inputs[0], input_mask(scene, taints, 1),
-                           input_mask(scene, taints, 2)));
-    bool clamps = clamps_select && scene_is_among(scene, " Min Max Clip Relu ");
-    for (int i = 0; i < scene->node->input_count; i++) {
-        if (!taint_of(scene, taints, i)->kind)
+                     APPLY(run, "Where", event->inputs[0], input_mask(event, taints, 1),
+                           input_mask(event, taints, 2)));
+    bool clamps = clamps_select && node_event_is_among(event, " Min Max Clip Relu ");
+    for (int i = 0; i < event->node->input_count; i++) {
+        if (!taint_of(event, taints, i)->kind)
             continue;
-        struct value *own = input_mask(scene, taints, i);
+        struct value *own = input_mask(event, taints, i);
         if (clamps) /* it lives on only where it is what came out */
             own = APPLY(run, "And", own,
-                        APPLY(run, "Or", APPLY(run, "Equal", scene->inputs[i], out),
+                        APPLY(run, "Or", APPLY(run, "Equal", event->inputs[i], out),
                               nonfinite_mask(run, out)));
         mask = APPLY(run, "Or", mask, own);
     }
     return mask;
 }
 
-static struct taint from_mask(struct scene *scene, struct value *mask, const struct value *out)
+static struct taint from_mask(struct node_event *event, struct value *mask, const struct value *out)
 {
     if (!mask || !shape_equal(&mask->shape, &out->shape))
         return (struct taint){ TAINT_ALL, NULL, 0 };
     if (!memchr(mask->data, true, value_bytes(mask)))
         return (struct taint){ TAINT_NONE, NULL, 0 };
-    const struct value *visible = nonfinite_mask(&scene->run, out);
+    const struct value *visible = nonfinite_mask(&event->run, out);
     if (visible && memcmp(visible->data, mask->data, value_bytes(mask)) == 0)
         return (struct taint){ TAINT_VISIBLE, NULL, 0 };
     if (!memchr(mask->data, false, value_bytes(mask)))
@@ -97,35 +97,35 @@ static struct taint from_mask(struct scene *scene, struct value *mask, const str
     return (struct taint){ TAINT_MASKED, value_retain(mask), 0 };
 }
 
-struct taint taint_follow(struct scene *scene, const struct taint *taints, int output,
+struct taint taint_follow(struct node_event *event, const struct taint *taints, int output,
                           bool clamps_select)
 {
-    const struct value *out = scene->outputs[output];
-    const struct op_def *def = scene->def;
-    bool visible = true, all_tensors = out->kind == VALUE_TENSOR && scene_inputs(scene);
-    for (int i = 0; i < scene->node->input_count; i++) {
-        visible &= taint_of(scene, taints, i)->kind <= TAINT_VISIBLE;
-        all_tensors = all_tensors && (!scene->inputs[i] || scene->inputs[i]->kind == VALUE_TENSOR);
+    const struct value *out = event->outputs[output];
+    const struct op_def *def = event->def;
+    bool visible = true, all_tensors = out->kind == VALUE_TENSOR && node_event_inputs(event);
+    for (int i = 0; i < event->node->input_count; i++) {
+        visible &= taint_of(event, taints, i)->kind <= TAINT_VISIBLE;
+        all_tensors = all_tensors && (!event->inputs[i] || event->inputs[i]->kind == VALUE_TENSOR);
     }
     /* Trees and imputers take NaN to mean a missing value. */
     bool takes_nan =
-        text_starts_with(scene->node->op, "TreeEnsemble") || scene_is(scene, "Imputer");
+        text_starts_with(event->node->op, "TreeEnsemble") || node_event_is(event, "Imputer");
     if (!def || (def->flags & OP_SHAPE_ONLY) ||
-        (visible && !scene->extents[output].nonfinite &&
-         (takes_nan || scene_is_among(scene, " IsNaN IsInf "))))
+        (visible && !event->extents[output].nonfinite &&
+         (takes_nan || node_event_is_among(event, " IsNaN IsInf "))))
         return (struct taint){ TAINT_NONE, NULL, 0 };
 
     if (all_tensors && def->moves)
-        return from_mask(scene, follow_moves(scene, taints, output), out);
-    if (all_tensors && scene_is_elementwise(scene, out))
-        return from_mask(scene, follow_elementwise(scene, taints, out, clamps_select), out);
-    if (visible && scene->extents[output].nonfinite)
+        return from_mask(event, follow_moves(event, taints, output), out);
+    if (all_tensors && node_event_is_elementwise(event, out))
+        return from_mask(event, follow_elementwise(event, taints, out, clamps_select), out);
+    if (visible && event->extents[output].nonfinite)
         return (struct taint){ TAINT_VISIBLE, NULL, 0 };
     bool selects =
-        scene_is_among(
-            scene, " Compress GatherElements GatherND ScatterElements ScatterND Trilu SequenceAt "
+        node_event_is_among(
+            event, " Compress GatherElements GatherND ScatterElements ScatterND Trilu SequenceAt "
                    "SequenceErase Pad ") ||
         (clamps_select &&
-         scene_is_among(scene, " ReduceMax ReduceMin MaxPool TopK ArgMax ArgMin "));
+         node_event_is_among(event, " ReduceMax ReduceMin MaxPool TopK ArgMax ArgMin "));
     return (struct taint){ visible && selects ? TAINT_NONE : TAINT_ALL, NULL, 0 };
 }

@@ -19,7 +19,7 @@ struct taint {
 /* The taint of a node's output, from `taints`, which is by edge id. Elements that are only passed
  * over, tested or not chosen leave none. With `clamps_select`, neither does an Inf that a Min, Max,
  * Clip or Relu cuts off. `incident` is left to the caller. */
-struct taint taint_follow(struct scene *scene, const struct taint *taints, int output,
+struct taint taint_follow(struct node_event *event, const struct taint *taints, int output,
                           bool clamps_select);
 
 #endif

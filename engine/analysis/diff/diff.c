@@ -22,7 +22,7 @@ struct differ {
     struct other *other;
     struct runtime *runtime;
     struct tolerance tolerance;
-    struct shadow shadow;
+    struct local_error local;
     bool theirs_is_wider;
     bool failed;               /* the comparison, and not our run */
     struct history *histories; /* by edge id, as are the next two */
@@ -54,7 +54,7 @@ static void merge(const struct differ *differ, struct history *history,
     }
 }
 
-/* Our model draws the same numbers in any regime. A Dropout draws none unless it is told to. */
+/* Our model draws the same numbers in any run mode. A Dropout draws none unless it is told to. */
 static struct history history_of(const struct differ *differ, const struct node *node)
 {
     const struct op_def *def = differ->runtime->program->ops[node->id].def;
@@ -62,7 +62,7 @@ static struct history history_of(const struct differ *differ, const struct node 
     merge(differ, &history, node->needs, node->need_count);
     for (int i = 0; i < node->subgraph_count; i++)
         merge(differ, &history, node->subgraphs[i]->outputs, node->subgraphs[i]->output_count);
-    if (def && (def->flags & OP_RANDOM) && differ->other->kind != OTHER_REGIME &&
+    if (def && (def->flags & OP_RANDOM) && differ->other->kind != OTHER_RUN_MODE &&
         (strcmp(node->op, "Dropout") != 0 || node->input_count > 2)) {
         history.drawn = history.random = true;
         differ->diff->random = differ->diff->random ? differ->diff->random : node;
@@ -105,7 +105,7 @@ static void record(struct differ *differ, const struct completion *completion,
     error->sqnr_db = fmin(error->sqnr_db, comparison->sqnr_db);
     if (!judged || comparison->agrees || error->over_at)
         return;
-    const struct activation *loop = activation_loop(completion->activation);
+    const struct graph_run *loop = graph_run_loop(completion->graph_run);
     error->over_at = differ->other->debugger->cursor.steps;
     error->iteration = loop ? loop->iteration : -1;
     error->detail = describe(differ->arena, comparison);
@@ -133,7 +133,7 @@ static struct diff_row *row_for(struct differ *differ, const struct edge *edge)
 /* A constant that a precision has clamped matters only by what the nodes that read it make. */
 static bool is_clamped(const struct differ *differ, const struct node *node)
 {
-    return differ->other->kind == OTHER_REGIME && text_starts_with(node->op, "Constant");
+    return differ->other->kind == OTHER_RUN_MODE && text_starts_with(node->op, "Constant");
 }
 
 /* A float16 mask holds the lowest number, and a score added to it may make -Inf, which is as good.
@@ -143,7 +143,7 @@ static bool adds_float16_mask(const struct differ *differ, const struct completi
     const struct node *node = completion->node;
     bool found = false;
     for (int i = 0; strcmp(node->op, "Add") == 0 && !found && i < node->need_count; i++) {
-        struct value *value = fetch_value(differ->runtime, completion->activation, node->needs[i],
+        struct value *value = fetch_value(differ->runtime, completion->graph_run, node->needs[i],
                                           &(struct error){ 0 });
         found = value && value_is_real(value) &&
                 statistics_of(differ->runtime->machine, value).min == dtype_table[DTYPE_F16].lowest;
@@ -193,27 +193,27 @@ static bool compare(struct differ *differ, const struct completion *completion,
     differ->diff->narrowed |= ours->dtype != theirs->dtype && dtype_size(history->coarsest) == 2;
     bool judged = !is_clamped(differ, completion->node), given = differ->tolerance.given;
     struct tolerance loose = tolerance_after(differ, edge, ours, INT32_MAX);
-    struct comparison whole = compare_across(theirs, ours, loose, false);
-    if (isinf(whole.max_abs) && adds_float16_mask(differ, completion))
-        whole = compare_across(theirs, ours, loose, true);
+    struct comparison total = compare_across(theirs, ours, loose, false);
+    if (isinf(total.max_abs) && adds_float16_mask(differ, completion))
+        total = compare_across(theirs, ours, loose, true);
     if (again) {
         struct tolerance tolerance = tolerance_after(differ, edge, ours, history->unpaired + 1);
         struct comparison own = differ->theirs_is_wider
-                                    ? compare_across(again, ours, tolerance, whole.masked)
-                                    : compare_across(theirs, again, tolerance, whole.masked);
+                                    ? compare_across(again, ours, tolerance, total.masked)
+                                    : compare_across(theirs, again, tolerance, total.masked);
         record(differ, completion, &row->own, &own, judged && !history->drawn);
         if (judged && !history->drawn)
             widen_passing(&differ->diff->passing, &own);
-        if (own.agrees && !whole.agrees && !dtype_is_float(ours->dtype) && !history->random) {
+        if (own.agrees && !total.agrees && !dtype_is_float(ours->dtype) && !history->random) {
             history->flipped = true;
             differ->diff->flipped =
                 differ->diff->flipped ? differ->diff->flipped : completion->node;
         }
     }
     judged &= !history->random;
-    record(differ, completion, &row->whole, &whole, judged && (given || !history->flipped));
+    record(differ, completion, &row->total, &total, judged && (given || !history->flipped));
     if (judged)
-        widen_passing(&differ->diff->passing, &whole);
+        widen_passing(&differ->diff->passing, &total);
     history->unpaired = 0;
     history->drawn = false;
     return !differ->arena->failed;
@@ -232,8 +232,8 @@ static bool weigh_inputs(struct differ *differ, const struct completion *complet
             continue;
         differ->weighed[edge->id] = true;
         struct value *theirs = NULL;
-        struct value *ours = fetch_value(differ->runtime, completion->activation, edge, error);
-        ok = ours && other_input(differ->other, completion->activation, node, i, &theirs, error) &&
+        struct value *ours = fetch_value(differ->runtime, completion->graph_run, edge, error);
+        ok = ours && other_input(differ->other, completion->graph_run, node, i, &theirs, error) &&
              (!theirs ||
               changes_add_weight(&differ->diff->changes, node, partner, edge, ours, theirs, error));
         if (!ok && ours && !theirs && error->kind == ERROR_MEMORY) {
@@ -252,14 +252,14 @@ static bool follow_output(struct differ *differ, const struct completion *comple
                           const struct value *again, struct error *error)
 {
     struct value *theirs;
-    if (!other_value(differ->other, completion->activation, edge, &theirs, error))
+    if (!other_value(differ->other, completion->graph_run, edge, &theirs, error))
         return false;
     differ->histories[edge->id].unpaired +=
         !theirs && edge->producer->need_count && facts_edge_varies(differ->runtime->facts, edge);
     bool ok =
         !theirs || compare(differ, completion, edge, ours, theirs, again) || error_no_memory(error);
     if (ok && !differ->theirs_is_wider && !is_clamped(differ, completion->node))
-        ok = shadow_keep(&differ->shadow, edge, theirs ? theirs : again, ours, error);
+        ok = local_error_keep(&differ->local, edge, theirs ? theirs : again, ours, error);
     value_release(theirs);
     return ok;
 }
@@ -286,21 +286,21 @@ static bool follow(struct differ *differ, const struct completion *completion, s
     for (int i = 0; i < node->output_count; i++) {
         const struct edge *edge = node->outputs[i];
         if (!edge || (!edge->reader_count && !edge->is_output &&
-                      !activation_find(completion->activation, edge)))
+                      !graph_run_find(completion->graph_run, edge)))
             continue;
         ours[i] = value_lend(
-            scratch, fetch_value(differ->runtime, completion->activation, edge, error), error);
+            scratch, fetch_value(differ->runtime, completion->graph_run, edge, error), error);
         if (!ours[i])
             return false;
     }
     bool ok = (other->kind != OTHER_MODEL || other->skips_weights ||
                weigh_inputs(differ, completion, error)) &&
               (differ->theirs_is_wider
-                   ? shadow_run_theirs(&differ->shadow, completion, again, scratch, error)
-                   : shadow_run(&differ->shadow, completion, ours, again, scratch, error));
+                   ? local_error_run_theirs(&differ->local, completion, again, scratch, error)
+                   : local_error_run(&differ->local, completion, ours, again, scratch, error));
     /* What the user has set holds on both sides of one model, whatever the node would give. */
-    for (int i = 0; other->kind == OTHER_REGIME && i < node->output_count; i++)
-        if (ours[i] && activation_is_set(completion->activation, node->outputs[i]))
+    for (int i = 0; other->kind == OTHER_RUN_MODE && i < node->output_count; i++)
+        if (ours[i] && graph_run_is_set(completion->graph_run, node->outputs[i]))
             again[i] = ours[i];
     for (int i = 0; ok && i < node->output_count; i++)
         ok = !ours[i] || !node->outputs[i] ||
@@ -312,7 +312,7 @@ static bool watch(void *context, const struct completion *completion, struct err
 {
     struct differ *differ = context;
     differ->failed = !follow(differ, completion, error);
-    shadow_pass(&differ->shadow, completion->node);
+    local_error_pass(&differ->local, completion->node);
     arena_reset(&differ->scratch);
     return !differ->failed;
 }
@@ -323,7 +323,7 @@ static const struct diff_row *earliest(const struct diff *diff, bool own)
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < diff->rows.count; i++) {
         const struct diff_row *row = &diff->rows.items[i];
-        int64_t step = own ? row->own.over_at : row->whole.over_at;
+        int64_t step = own ? row->own.over_at : row->total.over_at;
         if (step && step < least) {
             found = row;
             least = step;
@@ -340,16 +340,16 @@ static void judge(struct diff *diff, bool given)
     for (size_t i = 0; i < diff->rows.count; i++) {
         const struct diff_row *row = &diff->rows.items[i];
         if (row->edge->is_output && !row->edge->graph->owner)
-            *(row->whole.over_at ? &reaches : &outputs_agree) = true;
+            *(row->total.over_at ? &reaches : &outputs_agree) = true;
     }
-    const struct diff_row *own = earliest(diff, true), *whole = earliest(diff, false);
+    const struct diff_row *own = earliest(diff, true), *total = earliest(diff, false);
     if (!given && (own || (outputs_agree && !reaches)))
-        whole = NULL;
-    diff->first_is_own = own && (!whole || own->own.over_at <= whole->whole.over_at);
-    diff->first = diff->first_is_own ? own : whole;
+        total = NULL;
+    diff->first_is_own = own && (!total || own->own.over_at <= total->total.over_at);
+    diff->first = diff->first_is_own ? own : total;
     for (size_t i = 0; diff->first && i < diff->rows.count; i++) {
         struct diff_row *row = &diff->rows.items[i];
-        row->over = row->own.over_at || (row->whole.over_at && (whole || row >= diff->first));
+        row->over = row->own.over_at || (row->total.over_at && (total || row >= diff->first));
     }
 }
 
@@ -381,7 +381,7 @@ static bool run(struct differ *differ, struct error *error)
     /* The run has not failed where only the other side has. */
     if (differ->failed && error->kind != ERROR_INTERRUPT)
         debugger->stop = (struct stop){ .reason = STOP_STEP, .node = debugger->cursor.last.node };
-    values_release(differ->shadow.values, differ->runtime->model->edges.count);
+    values_release(differ->local.values, differ->runtime->model->edges.count);
     arena_free(&differ->scratch);
     return ok;
 }
@@ -398,9 +398,9 @@ bool diff_run(struct diff *diff, struct other *other, struct tolerance tolerance
         .other = other,
         .runtime = runtime,
         .tolerance = tolerance,
-        .shadow = { other, ARENA_NEW(arena, struct value *, count) },
-        .theirs_is_wider = other->kind == OTHER_REGIME &&
-                           step_of(other->regime.precision) <
+        .local = { other, ARENA_NEW(arena, struct value *, count) },
+        .theirs_is_wider = other->kind == OTHER_RUN_MODE &&
+                           step_of(other->run_mode.precision) <
                                step_of(timeline_latest(&runtime->timeline)->precision),
         .histories = ARENA_NEW(arena, struct history, count),
         .rows = ARENA_NEW(arena, size_t, count),
@@ -431,7 +431,7 @@ bool diff_run(struct diff *diff, struct other *other, struct tolerance tolerance
     if (!diff->first)
         return true;
     return debugger_seek(debugger,
-                         diff->first_is_own ? diff->first->own.over_at : diff->first->whole.over_at,
+                         diff->first_is_own ? diff->first->own.over_at : diff->first->total.over_at,
                          error);
 }
 

@@ -1,6 +1,6 @@
-/* Runs the model beside another side, and finds the node at which they part.
+/* Runs the model beside another side, and finds the node at which they diverge.
  *
- * A tensor's whole error is between the two runs. Its own error is what is left when both sides
+ * A tensor's total error is between the two runs. Its own error is what is left when both sides
  * have the same inputs, which tells the node that causes an error from those that inherit it. */
 #ifndef ENGINE_ANALYSIS_DIFF_DIFF_H
 #define ENGINE_ANALYSIS_DIFF_DIFF_H
@@ -31,7 +31,7 @@ struct top_one {
 /* One tensor; in a loop or over several passes, the worst of them. */
 struct diff_row {
     const struct edge *edge;
-    struct diff_error whole, own;
+    struct diff_error total, own;
     bool over;
 };
 
@@ -52,7 +52,7 @@ struct diff {
 
 /* Restarts the run, passes all breakpoints, and leaves it after the first node over tolerance or at
  * the end. Strings are put in `arena`, and `diff_free` is to be called whatever the result. Where a
- * node fails after the sides have parted, that is only told in `notes`. */
+ * node fails after the sides have diverged, that is only told in `notes`. */
 bool diff_run(struct diff *diff, struct other *other, struct tolerance tolerance,
               struct arena *arena, struct text *notes, struct error *error);
 void diff_free(struct diff *diff);

@@ -4,18 +4,19 @@
 
 #include "engine/exec/runtime.h"
 
-enum { SKETCH_SIZE = 128 };
+enum { FINGERPRINT_SIZE = 128 };
 
-struct sketch {
+struct fingerprint {
     uint64_t form; /* a hash of the shape and of whether it holds floats; 0 where none was made */
-    float samples[SKETCH_SIZE];
+    float samples[FINGERPRINT_SIZE];
 };
 
 /* By edge id, in `arena`, from a run of its own; in a loop, of the first iteration. A node that
  * fails only ends the run. */
-const struct sketch *sketch_run(struct runtime *runtime, struct arena *arena, struct error *error);
+const struct fingerprint *fingerprint_run(struct runtime *runtime, struct arena *arena,
+                                          struct error *error);
 
 /* The error relative to the larger of the two, up to 1, which is also that of different forms. */
-double sketch_distance(const struct sketch *a, const struct sketch *b);
+double fingerprint_distance(const struct fingerprint *a, const struct fingerprint *b);
 
 #endif

@@ -12,11 +12,11 @@ static bool is_same(const struct value *a, const struct value *b)
             shape_equal(&a->shape, &b->shape) && memcmp(a->data, b->data, value_bytes(a)) == 0);
 }
 
-bool shadow_keep(struct shadow *shadow, const struct edge *edge, const struct value *value,
-                 const struct value *ours, struct error *error)
+bool local_error_keep(struct local_error *local, const struct edge *edge, const struct value *value,
+                      const struct value *ours, struct error *error)
 {
-    struct debugger *debugger = shadow->other->debugger;
-    struct value **kept = &shadow->values[edge->id];
+    struct debugger *debugger = local->other->debugger;
+    struct value **kept = &local->values[edge->id];
     values_release(kept, 1);
     if (!value || !edge->reader_count)
         return true;
@@ -30,18 +30,18 @@ bool shadow_keep(struct shadow *shadow, const struct edge *edge, const struct va
     return true;
 }
 
-void shadow_pass(struct shadow *shadow, const struct node *node)
+void local_error_pass(struct local_error *local, const struct node *node)
 {
-    const struct plan *plan = runtime_plan(shadow->other->debugger->runtime, node->graph);
+    const struct plan *plan = runtime_plan(local->other->debugger->runtime, node->graph);
     for (int i = 0; plan && i < node->need_count; i++) {
         const struct edge *edge = node->needs[i];
-        if (edge->graph == node->graph && plan->last_use[edge->slot] <= node->turn)
-            values_release(&shadow->values[edge->id], 1);
+        if (edge->graph == node->graph && plan->last_use[edge->slot] <= node->schedule_index)
+            values_release(&local->values[edge->id], 1);
     }
 }
 
 /* The inputs of graphs have no node after which they would have been kept. */
-static bool keep_arguments(struct shadow *shadow, const struct completion *completion,
+static bool keep_arguments(struct local_error *local, const struct completion *completion,
                            struct error *error)
 {
     const struct node *node = completion->node;
@@ -51,34 +51,34 @@ static bool keep_arguments(struct shadow *shadow, const struct completion *compl
         struct value *theirs = NULL, *ours = NULL;
         if (edge->kind != EDGE_INPUT)
             continue;
-        ok = other_value(shadow->other, completion->activation, edge, &theirs, error) &&
-             (ours = fetch_value(shadow->other->debugger->runtime, completion->activation, edge,
+        ok = other_value(local->other, completion->graph_run, edge, &theirs, error) &&
+             (ours = fetch_value(local->other->debugger->runtime, completion->graph_run, edge,
                                  error)) &&
-             shadow_keep(shadow, edge, theirs, ours, error);
+             local_error_keep(local, edge, theirs, ours, error);
         value_release(theirs);
         value_release(ours);
     }
     return ok;
 }
 
-/* In an activation of its own, which holds nothing but what the node needs. */
-static bool run_with_subgraphs(const struct shadow *shadow, const struct completion *completion,
-                               const struct regime *regime, struct value **outputs,
+/* In a graph run of its own, which holds nothing but what the node needs. */
+static bool run_with_subgraphs(const struct local_error *local, const struct completion *completion,
+                               const struct run_mode *run_mode, struct value **outputs,
                                struct error *error)
 {
-    struct runtime *runtime = shadow->other->debugger->runtime;
+    struct runtime *runtime = local->other->debugger->runtime;
     const struct node *node = completion->node;
-    struct activation *root = runtime_root(runtime);
+    struct graph_run *root = runtime_root(runtime);
     bool ok = root || error_no_memory(error);
     if (root)
-        root->regime = regime;
+        root->run_mode = run_mode;
     for (int i = 0; ok && i < node->need_count; i++) {
         const struct edge *edge = node->needs[i];
-        struct value *value = shadow->values[edge->id]
-                                  ? value_retain(shadow->values[edge->id])
-                                  : fetch_value(runtime, completion->activation, edge, error);
-        activation_pin(root, edge->slot);
-        activation_put(root, edge, value);
+        struct value *value = local->values[edge->id]
+                                  ? value_retain(local->values[edge->id])
+                                  : fetch_value(runtime, completion->graph_run, edge, error);
+        graph_run_pin(root, edge->slot);
+        graph_run_put(root, edge, value);
         ok = value != NULL;
     }
     for (int i = 0; ok && i < node->output_count; i++)
@@ -86,42 +86,42 @@ static bool run_with_subgraphs(const struct shadow *shadow, const struct complet
             !node->outputs[i] || (outputs[i] = fetch_value(runtime, root, node->outputs[i], error));
     if (!ok)
         values_release(outputs, (size_t)node->output_count);
-    activation_release(root);
+    graph_run_release(root);
     return ok;
 }
 
-static bool run_plain(const struct shadow *shadow, const struct completion *completion,
-                      const struct regime *regime, struct value **outputs, struct arena *arena,
+static bool run_plain(const struct local_error *local, const struct completion *completion,
+                      const struct run_mode *run_mode, struct value **outputs, struct arena *arena,
                       struct error *error)
 {
-    struct runtime *runtime = shadow->other->debugger->runtime;
+    struct runtime *runtime = local->other->debugger->runtime;
     const struct node *node = completion->node;
-    struct value **operands = fetch_operands(runtime, completion->activation, node, arena, error);
+    struct value **operands = fetch_operands(runtime, completion->graph_run, node, arena, error);
     for (int i = 0; operands && i < node->input_count; i++)
-        if (node->inputs[i] && shadow->values[node->inputs[i]->id])
-            operands[i] = shadow->values[node->inputs[i]->id];
+        if (node->inputs[i] && local->values[node->inputs[i]->id])
+            operands[i] = local->values[node->inputs[i]->id];
     struct op_run run = { .machine = runtime->machine,
                           .arena = arena,
                           .error = error,
-                          .seed = random_mix(completion->activation->seed, (uint64_t)node->id) };
-    return operands && precision_run(runtime, regime, &runtime->program->ops[node->id], &run,
+                          .seed = random_mix(completion->graph_run->seed, (uint64_t)node->id) };
+    return operands && precision_run(runtime, run_mode, &runtime->program->ops[node->id], &run,
                                      operands, outputs, NULL);
 }
 
 /* Control flow inside a subgraph is not run again: the nodes in it have their own errors. */
-static bool run_again(const struct shadow *shadow, const struct completion *completion,
-                      const struct regime *regime, struct value **outputs, struct arena *arena,
+static bool run_again(const struct local_error *local, const struct completion *completion,
+                      const struct run_mode *run_mode, struct value **outputs, struct arena *arena,
                       struct error *error)
 {
     const struct node *node = completion->node;
-    const struct op_def *def = shadow->other->debugger->runtime->program->ops[node->id].def;
-    bool takes_turns = def && def->advance; /* FlexAttention does, with or without subgraphs */
-    if (takes_turns && node->graph->owner)
+    const struct op_def *def = local->other->debugger->runtime->program->ops[node->id].def;
+    bool has_iterations = def && def->advance; /* FlexAttention does, with or without subgraphs */
+    if (has_iterations && node->graph->owner)
         return true;
-    if (takes_turns ? !run_with_subgraphs(shadow, completion, regime, outputs, error)
-                    : !run_plain(shadow, completion, regime, outputs, arena, error))
+    if (has_iterations ? !run_with_subgraphs(local, completion, run_mode, outputs, error)
+                       : !run_plain(local, completion, run_mode, outputs, arena, error))
         return !error_is_circumstance(error);
-    struct pool *pool = shadow->other->debugger->machine.pool;
+    struct pool *pool = local->other->debugger->machine.pool;
     bool ok = true;
     for (int i = 0; i < node->output_count; i++)
         ok &= !outputs[i] ||
@@ -129,24 +129,24 @@ static bool run_again(const struct shadow *shadow, const struct completion *comp
     return ok;
 }
 
-bool shadow_run(struct shadow *shadow, const struct completion *completion,
-                struct value *const *ours, struct value **outputs, struct arena *arena,
-                struct error *error)
+bool local_error_run(struct local_error *local, const struct completion *completion,
+                     struct value *const *ours, struct value **outputs, struct arena *arena,
+                     struct error *error)
 {
     const struct node *node = completion->node;
-    if (!keep_arguments(shadow, completion, error))
+    if (!keep_arguments(local, completion, error))
         return false;
     for (int i = 0; i < node->need_count; i++)
-        if (shadow->values[node->needs[i]->id])
-            return run_again(shadow, completion,
-                             timeline_latest(&shadow->other->debugger->runtime->timeline), outputs,
+        if (local->values[node->needs[i]->id])
+            return run_again(local, completion,
+                             timeline_latest(&local->other->debugger->runtime->timeline), outputs,
                              arena, error);
     memcpy(outputs, ours, (size_t)node->output_count * sizeof(struct value *));
     return true;
 }
 
-bool shadow_run_theirs(struct shadow *shadow, const struct completion *completion,
-                       struct value **outputs, struct arena *arena, struct error *error)
+bool local_error_run_theirs(struct local_error *local, const struct completion *completion,
+                            struct value **outputs, struct arena *arena, struct error *error)
 {
-    return run_again(shadow, completion, &shadow->other->regime, outputs, arena, error);
+    return run_again(local, completion, &local->other->run_mode, outputs, arena, error);
 }

@@ -4,26 +4,26 @@
 
 #include "engine/analysis/diff/other.h"
 
-struct shadow {
+struct local_error {
     struct other *other;
     struct value **values; /* by edge id: what to read in place of ours, or NULL */
 };
 
 /* Sets `outputs` to what a node that has just run makes of the other side's inputs, lent to
  * `arena`. They stay NULL where it cannot take them. */
-bool shadow_run(struct shadow *shadow, const struct completion *completion,
-                struct value *const *ours, struct value **outputs, struct arena *arena,
-                struct error *error);
+bool local_error_run(struct local_error *local, const struct completion *completion,
+                     struct value *const *ours, struct value **outputs, struct arena *arena,
+                     struct error *error);
 
-/* The other way round, for a regime with a wider type: its result for our inputs. */
-bool shadow_run_theirs(struct shadow *shadow, const struct completion *completion,
-                       struct value **outputs, struct arena *arena, struct error *error);
+/* The other way round, for a run mode with a wider type: its result for our inputs. */
+bool local_error_run_theirs(struct local_error *local, const struct completion *completion,
+                            struct value **outputs, struct arena *arena, struct error *error);
 
 /* Has later nodes read `value`, in our type, where it is not `ours`. It may be NULL. */
-bool shadow_keep(struct shadow *shadow, const struct edge *edge, const struct value *value,
-                 const struct value *ours, struct error *error);
+bool local_error_keep(struct local_error *local, const struct edge *edge, const struct value *value,
+                      const struct value *ours, struct error *error);
 
 /* Lets go of what no node after this one reads. */
-void shadow_pass(struct shadow *shadow, const struct node *node);
+void local_error_pass(struct local_error *local, const struct node *node);
 
 #endif

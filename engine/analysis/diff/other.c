@@ -18,15 +18,15 @@ static const struct edge *edge_partner(const struct other *other, const struct e
     return other->kind == OTHER_MODEL ? other->pairing.edges[edge->id] : edge;
 }
 
-static int64_t pass_of(const struct other *other, struct activation *activation)
+static int64_t pass_of(const struct other *other, struct graph_run *graph_run)
 {
-    return activation_of(activation, other->debugger->runtime->model->graph)->iteration;
+    return graph_run_of(graph_run, other->debugger->runtime->model->graph)->iteration;
 }
 
 /* Starts the cursor, and again once our side has been changed. */
 static bool begin(struct other *other, struct error *error)
 {
-    const struct gpu *gpu = other->regime.device->gpu;
+    const struct gpu *gpu = other->run_mode.device->gpu;
     if (gpu && gpu->lost) /* the CPU would answer in its name */
         return error_fail(error, ERROR_DEVICE, "%s", gpu->loss.text);
     struct runtime *runtime = other->runtime;
@@ -34,28 +34,28 @@ static bool begin(struct other *other, struct error *error)
         return true;
     cursor_destroy(&other->cursor);
     other->revision = other->debugger->revision;
-    struct activation *root = runtime_root(runtime);
+    struct graph_run *root = runtime_root(runtime);
     if (root)
-        root->regime = &other->regime;
+        root->run_mode = &other->run_mode;
     bool ok = cursor_init(&other->cursor, runtime, root,
                           runtime_plan(runtime, runtime->model->graph), error);
-    activation_release(root);
+    graph_run_release(root);
     return ok;
 }
 
-/* Moves a cursor of theirs up to a turn of the activation that stands for ours, and sets `*twin` to
- * that, or to NULL where their run does not come there. */
-static bool reach(const struct other *other, struct cursor *cursor, const struct activation *ours,
-                  int turn, struct activation **twin, struct error *error)
+/* Moves a cursor of theirs up to a schedule index of the graph run that stands for ours, and sets
+ * `*twin` to that, or to NULL where their run does not come there. */
+static bool reach(const struct other *other, struct cursor *cursor, const struct graph_run *ours,
+                  int schedule_index, struct graph_run **twin, struct error *error)
 {
     const struct graph *graph = graph_partner(other, ours->graph);
     struct position wanted, at;
     *twin = NULL;
     if (!graph)
         return true;
-    position_at(&wanted, ours, turn);
+    position_at(&wanted, ours, schedule_index);
     for (const struct graph *inner = graph; inner->owner; inner = inner->owner->graph)
-        wanted.path[2 * inner->depth - 1] = inner->owner->turn;
+        wanted.path[2 * inner->depth - 1] = inner->owner->schedule_index;
     for (cursor_position(cursor, &at); position_compare(&at, &wanted) < 0 && !cursor_done(cursor);
          cursor_position(cursor, &at))
         if (!cursor_advance(cursor, error))
@@ -63,8 +63,8 @@ static bool reach(const struct other *other, struct cursor *cursor, const struct
 
     size_t shared = (size_t)wanted.length - 1;
     if (at.length >= wanted.length && memcmp(at.path, wanted.path, shared * sizeof *at.path) == 0 &&
-        cursor->frames.items[graph->depth].activation->graph == graph)
-        *twin = cursor->frames.items[graph->depth].activation;
+        cursor->frames.items[graph->depth].graph_run->graph == graph)
+        *twin = cursor->frames.items[graph->depth].graph_run;
     return true;
 }
 
@@ -76,49 +76,49 @@ static bool fail_there(const struct other *other, struct error *error)
     return false;
 }
 
-static bool fetch_theirs(struct other *other, const struct activation *ours, int turn,
+static bool fetch_theirs(struct other *other, const struct graph_run *ours, int schedule_index,
                          const struct edge *edge, struct value **value, struct error *error)
 {
-    struct activation *twin;
-    if (!begin(other, error) || !reach(other, &other->cursor, ours, turn, &twin, error) ||
+    struct graph_run *twin;
+    if (!begin(other, error) || !reach(other, &other->cursor, ours, schedule_index, &twin, error) ||
         (twin && !(*value = fetch_value(other->runtime, twin, edge, error))))
         return fail_there(other, error);
     return true;
 }
 
-bool other_value(struct other *other, struct activation *activation, const struct edge *edge,
+bool other_value(struct other *other, struct graph_run *graph_run, const struct edge *edge,
                  struct value **value, struct error *error)
 {
     *value = NULL;
     if (!other->names[edge->id])
         return true;
     if (other->kind == OTHER_SAVED)
-        return (*value = other_saved_value(other, edge, pass_of(other, activation), error)) != NULL;
+        return (*value = other_saved_value(other, edge, pass_of(other, graph_run), error)) != NULL;
     const struct edge *partner = edge_partner(other, edge);
     bool beside = partner->producer && partner->graph == graph_partner(other, edge->graph);
-    return fetch_theirs(other, activation_of(activation, edge->graph),
-                        beside ? partner->producer->turn + 1 : 0, partner, value, error);
+    return fetch_theirs(other, graph_run_of(graph_run, edge->graph),
+                        beside ? partner->producer->schedule_index + 1 : 0, partner, value, error);
 }
 
-bool other_input(struct other *other, struct activation *activation, const struct node *node,
+bool other_input(struct other *other, struct graph_run *graph_run, const struct node *node,
                  int index, struct value **value, struct error *error)
 {
     *value = NULL;
-    return fetch_theirs(other, activation, 0, other->pairing.nodes[node->id]->inputs[index], value,
+    return fetch_theirs(other, graph_run, 0, other->pairing.nodes[node->id]->inputs[index], value,
                         error);
 }
 
 /* With a cursor of its own, which passes over all that the value does not need. */
-static struct value *fetch_anywhere(struct other *other, struct activation *activation,
+static struct value *fetch_anywhere(struct other *other, struct graph_run *graph_run,
                                     const struct edge *edge, struct error *error)
 {
     const struct frame *root = &other->cursor.frames.items[0];
-    struct activation *ours =
-        fetch_activation(other->debugger->runtime, activation, edge->graph, error);
-    struct activation *twin = NULL;
+    struct graph_run *ours =
+        fetch_graph_run(other->debugger->runtime, graph_run, edge->graph, error);
+    struct graph_run *twin = NULL;
     struct value *value = NULL;
     struct cursor side;
-    if (ours && cursor_init(&side, other->runtime, root->activation, root->plan, error)) {
+    if (ours && cursor_init(&side, other->runtime, root->graph_run, root->plan, error)) {
         side.mode = CURSOR_SKIP;
         side.horizon = 0;
         if (reach(other, &side, ours, 0, &twin, error) && !twin)
@@ -129,11 +129,11 @@ static struct value *fetch_anywhere(struct other *other, struct activation *acti
             fail_there(other, error);
         cursor_destroy(&side);
     }
-    activation_release(ours);
+    graph_run_release(ours);
     return value;
 }
 
-static struct value *get(struct counterpart *counterpart, struct activation *activation,
+static struct value *get(struct counterpart *counterpart, struct graph_run *graph_run,
                          const struct edge *edge, struct error *error)
 {
     struct other *other = (struct other *)counterpart;
@@ -141,15 +141,15 @@ static struct value *get(struct counterpart *counterpart, struct activation *act
         error_set(error, ERROR_USAGE, "\"%s\" has no partner in %s", edge->name, other->name);
         return NULL;
     }
-    if (pass_of(other, activation) >= other->passes) {
+    if (pass_of(other, graph_run) >= other->passes) {
         error_set(error, ERROR_USAGE, "$other is of the first %s only",
                   other->passes > 1 ? label_printf("%" PRId64 " passes", other->passes).text
                                     : "pass");
         return NULL;
     }
     if (other->kind == OTHER_SAVED)
-        return other_saved_value(other, edge, pass_of(other, activation), error);
-    return begin(other, error) ? fetch_anywhere(other, activation, edge, error) : NULL;
+        return other_saved_value(other, edge, pass_of(other, graph_run), error);
+    return begin(other, error) ? fetch_anywhere(other, graph_run, edge, error) : NULL;
 }
 
 static bool reclaim(struct counterpart *counterpart)
@@ -164,7 +164,7 @@ static void destroy(struct counterpart *counterpart)
 {
     struct other *other = (struct other *)counterpart;
     cursor_destroy(&other->cursor);
-    regime_destroy(&other->regime);
+    run_mode_destroy(&other->run_mode);
     if (other->kind == OTHER_MODEL)
         runtime_free(other->runtime);
     arena_free(&other->open_arena);
@@ -173,11 +173,11 @@ static void destroy(struct counterpart *counterpart)
     free(other);
 }
 
-static bool open_regime(struct other *other, const struct other_request *request,
-                        struct text *notes, struct error *error)
+static bool open_run_mode(struct other *other, const struct other_request *request,
+                          struct text *notes, struct error *error)
 {
     struct runtime *runtime = other->debugger->runtime;
-    struct regime chosen = *timeline_latest(&runtime->timeline);
+    struct run_mode chosen = *timeline_latest(&runtime->timeline);
     const char *except = request->except;
     if (device_is_name(request->name)) {
         chosen.device =
@@ -190,8 +190,8 @@ static bool open_regime(struct other *other, const struct other_request *request
     for (size_t i = 0; i < runtime->model->edges.count; i++)
         other->names[i] = runtime->model->edges.items[i]->name;
     return chosen.device && runtime_allow_precision(runtime, chosen.precision, error) &&
-           regime_init(&other->regime, runtime->model, chosen.device, chosen.precision, except,
-                       error);
+           run_mode_init(&other->run_mode, runtime->model, chosen.device, chosen.precision, except,
+                         error);
 }
 
 static bool feed_input(struct other *other, const struct edge *edge, struct error *error)
@@ -255,7 +255,7 @@ static bool open_model(struct other *other, const struct name_map *map, struct t
         return false;
     other->runtime->tick = ours->tick;
     other->runtime->tick_context = ours->tick_context;
-    other->regime.device = debugger->settings.device;
+    other->run_mode.device = debugger->settings.device;
     for (size_t i = 0; i < map->count; i++) {
         const struct edge *partner = select_edge(model, model->graph, map->pairs[i].other, error);
         if (!partner)
@@ -275,12 +275,12 @@ static bool choose_kind(const struct other_request *request, enum other_kind *ki
 {
     const char *name = request->name;
     bool is_precision = precision_from_name(name, &(enum dtype){ 0 });
-    *kind = is_precision || device_is_name(name)      ? OTHER_REGIME
+    *kind = is_precision || device_is_name(name)      ? OTHER_RUN_MODE
             : path_is_folder(name) || format_of(name) ? OTHER_SAVED
                                                       : OTHER_MODEL;
     if (request->except && !is_precision)
         return error_fail(error, ERROR_USAGE, "`except` goes with a precision");
-    if (*kind == OTHER_REGIME)
+    if (*kind == OTHER_RUN_MODE)
         return !request->map ||
                error_fail(error, ERROR_USAGE, "--map goes with a model or saved tensors");
     return path_exists(name) ||
@@ -309,7 +309,7 @@ struct other *other_open(struct debugger *debugger, const struct other_request *
               choose_kind(request, &other->kind, error) &&
               (!request->map ||
                name_map_read(&map, runtime->model, request->map, &other->arena, error)) &&
-              (other->kind == OTHER_REGIME ? open_regime(other, request, notes, error)
+              (other->kind == OTHER_RUN_MODE ? open_run_mode(other, request, notes, error)
                : other->kind == OTHER_SAVED
                    ? other_open_saved(other, &map, request->by_sample, notes, error)
                    : open_model(other, &map, notes, error));
@@ -327,7 +327,7 @@ bool other_follow_sample(struct other *other, struct text *notes, struct error *
 {
     struct runtime *runtime = other->debugger->runtime;
     if (other->kind != OTHER_SAVED)
-        return other->kind == OTHER_REGIME || feed_inputs(other, notes, error);
+        return other->kind == OTHER_RUN_MODE || feed_inputs(other, notes, error);
     other->first_set = runtime->inputs.sample;
     runtime->counterpart = NULL; /* or setting an input would destroy it */
     bool ok = other_take_inputs(other, notes, error);

@@ -10,7 +10,7 @@
 #include "engine/debugger/debugger.h"
 #include "engine/formats/arrays/sets.h"
 
-enum other_kind { OTHER_REGIME, OTHER_MODEL, OTHER_SAVED };
+enum other_kind { OTHER_RUN_MODE, OTHER_MODEL, OTHER_SAVED };
 
 struct other {
     struct counterpart counterpart;
@@ -25,7 +25,7 @@ struct other {
 
     /* Of a side that runs. */
     struct runtime *runtime; /* ours, or the other model's */
-    struct regime regime;
+    struct run_mode run_mode;
     struct pairing pairing; /* of another model */
     struct cursor cursor;   /* follows ours; it has no frames until it is needed */
     uint64_t revision;      /* the debugger's, when the cursor began */
@@ -60,11 +60,11 @@ bool other_follow_sample(struct other *other, struct text *notes, struct error *
 
 /* Sets `*value` to a reference to the partner of our edge, or to NULL where there is none at that
  * place. The calls must come in the order of the run. */
-bool other_value(struct other *other, struct activation *activation, const struct edge *edge,
+bool other_value(struct other *other, struct graph_run *graph_run, const struct edge *edge,
                  struct value **value, struct error *error);
 
 /* The same for an input of the partner of our node. */
-bool other_input(struct other *other, struct activation *activation, const struct node *node,
+bool other_input(struct other *other, struct graph_run *graph_run, const struct node *node,
                  int index, struct value **value, struct error *error);
 
 /* For other.c, from other_saved.c. `map` gives their names by ours. */

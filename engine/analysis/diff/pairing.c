@@ -10,14 +10,14 @@ enum {
     LOOKAHEAD = 2048, /* nodes of ours that may have a better claim to a tensor */
 };
 
-#define SAME 1e-5 /* distances between sketches */
+#define SAME 1e-5 /* distances between fingerprints */
 #define ALIKE 0.5
 #define RELATED 0.95
 
 struct pairer {
     struct pairing *pairing;
     const struct machine *machine;
-    struct skeleton ours, theirs;
+    struct pairing_graph ours, theirs;
     bool *taken;                /* by their node id: an output has been paired */
     int *our_seen, *their_seen; /* by node id: the search that came by last */
 
@@ -33,8 +33,8 @@ static const struct edge *partner_source(const struct pairer *pairer, const stru
 {
     const struct edge *partner = pairer->pairing->edges[edge->id];
     if (!partner)
-        partner = pairer->pairing->edges[skeleton_source(pairer->ours.facts, edge)->id];
-    return partner ? skeleton_source(pairer->theirs.facts, partner) : NULL;
+        partner = pairer->pairing->edges[pairing_graph_source(pairer->ours.facts, edge)->id];
+    return partner ? pairing_graph_source(pairer->theirs.facts, partner) : NULL;
 }
 
 static bool reads_data(const struct facts *facts, const struct node *node)
@@ -50,7 +50,7 @@ static void add_to_region(struct pairer *pairer, const struct node *node)
     const struct facts *facts = pairer->theirs.facts;
     if (pairer->region_count == REACH || !facts->varies[node->id] ||
         pairer->their_seen[node->id] == pairer->node->id + 1 ||
-        (pairer->taken[node->id] && !skeleton_is_transparent(facts, node)))
+        (pairer->taken[node->id] && !pairing_graph_is_transparent(facts, node)))
         return;
     pairer->their_seen[node->id] = pairer->node->id + 1;
     pairer->region[pairer->region_count++] = node;
@@ -63,7 +63,7 @@ static void add_readers(struct pairer *pairer, const struct edge *edge)
         add_to_region(pairer, edge->readers[i]);
     for (int i = 0; edge->graph != graph && i < graph->node_count; i++)
         for (int j = 0; j < graph->nodes[i].need_count; j++)
-            if (skeleton_source(pairer->theirs.facts, graph->nodes[i].needs[j]) == edge)
+            if (pairing_graph_source(pairer->theirs.facts, graph->nodes[i].needs[j]) == edge)
                 add_to_region(pairer, &graph->nodes[i]);
 }
 
@@ -108,7 +108,7 @@ static bool is_linked(const struct pairer *pairer, const struct node *theirs)
             continue;
         bool found = false;
         for (int j = 0; j < theirs->need_count && !found; j++)
-            found = skeleton_source(pairer->theirs.facts, theirs->needs[j]) == partner;
+            found = pairing_graph_source(pairer->theirs.facts, theirs->needs[j]) == partner;
         if (!found)
             return false;
         any = true;
@@ -128,23 +128,23 @@ static const struct edge *first_output(const struct node *node)
 static const struct edge *landing(const struct pairer *pairer, const struct edge *ours,
                                   const struct edge *theirs)
 {
-    return skeleton_dequantized(pairer->ours.facts, ours) == ours
-               ? skeleton_dequantized(pairer->theirs.facts, theirs)
+    return pairing_graph_dequantized(pairer->ours.facts, ours) == ours
+               ? pairing_graph_dequantized(pairer->theirs.facts, theirs)
                : theirs;
 }
 
 static double distance(const struct pairer *pairer, const struct edge *ours,
                        const struct edge *theirs)
 {
-    return sketch_distance(&pairer->ours.sketches[ours->id],
-                           &pairer->theirs.sketches[landing(pairer, ours, theirs)->id]);
+    return fingerprint_distance(&pairer->ours.fingerprints[ours->id],
+                                &pairer->theirs.fingerprints[landing(pairer, ours, theirs)->id]);
 }
 
 static bool same_form(const struct pairer *pairer, const struct edge *ours,
                       const struct edge *theirs)
 {
-    return pairer->ours.sketches[ours->id].form ==
-           pairer->theirs.sketches[landing(pairer, ours, theirs)->id].form;
+    return pairer->ours.fingerprints[ours->id].form ==
+           pairer->theirs.fingerprints[landing(pairer, ours, theirs)->id].form;
 }
 
 static bool same_sequel(const struct pairer *pairer, const struct edge *ours,
@@ -160,9 +160,10 @@ static bool is_claimed_later(const struct pairer *pairer, const struct edge *our
 {
     const struct graph *graph = ours->graph;
     double apart = distance(pairer, ours, theirs);
-    int end = (int)min_i64(graph->node_count, ours->producer->turn + LOOKAHEAD);
-    for (int turn = ours->producer->turn + 1; turn < end && apart > SAME; turn++) {
-        const struct node *later = graph->schedule[turn];
+    int end = (int)min_i64(graph->node_count, ours->producer->schedule_index + LOOKAHEAD);
+    for (int schedule_index = ours->producer->schedule_index + 1;
+         schedule_index < end && apart > SAME; schedule_index++) {
+        const struct node *later = graph->schedule[schedule_index];
         for (int i = 0; pairer->ours.facts->varies[later->id] && i < later->output_count; i++)
             if (later->outputs[i] && distance(pairer, later->outputs[i], theirs) < 0.7 * apart)
                 return true;
@@ -234,7 +235,7 @@ static const struct edge *find_placed(const struct pairer *pairer, const struct 
         const struct node *candidate = pairer->region[i];
         const struct edge *theirs = first_output(candidate);
         if (!theirs || pairer->taken[candidate->id] || !same_form(pairer, ours, theirs) ||
-            skeleton_is_transparent(pairer->theirs.facts, candidate) ||
+            pairing_graph_is_transparent(pairer->theirs.facts, candidate) ||
             !same_sequel(pairer, ours, theirs))
             continue;
         double apart = distance(pairer, ours, theirs);
@@ -298,7 +299,7 @@ static void pair_node(struct pairer *pairer)
                 pair_edges(pairer, node->outputs[i], twin->outputs[i]);
         return;
     }
-    bool transparent = skeleton_is_transparent(pairer->ours.facts, node);
+    bool transparent = pairing_graph_is_transparent(pairer->ours.facts, node);
     for (int i = 0; i < node->output_count; i++) {
         const struct edge *ours = node->outputs[i], *theirs = NULL;
         if (!ours || (transparent && i))
@@ -337,8 +338,10 @@ static void pair_subgraphs(struct pairer *pairer, const struct node *ours,
 static void pair_graph(struct pairer *pairer, const struct graph *ours, const struct graph *theirs)
 {
     pairer->pairing->graphs[ours->id] = theirs;
-    for (int turn = 0; turn < ours->node_count && !machine_cancelled(pairer->machine); turn++) {
-        const struct node *node = ours->schedule[turn];
+    for (int schedule_index = 0;
+         schedule_index < ours->node_count && !machine_cancelled(pairer->machine);
+         schedule_index++) {
+        const struct node *node = ours->schedule[schedule_index];
         if (!pairer->ours.facts->varies[node->id] || !first_output(node))
             continue;
         pairer->node = node;
@@ -346,7 +349,8 @@ static void pair_graph(struct pairer *pairer, const struct graph *ours, const st
         pair_node(pairer);
         const struct edge *given = pairer->pairing->edges[first_output(node)->id];
         if (given && given->graph == theirs)
-            pair_edges(pairer, first_output(node), skeleton_source(pairer->theirs.facts, given));
+            pair_edges(pairer, first_output(node),
+                       pairing_graph_source(pairer->theirs.facts, given));
         if (pairer->pairing->nodes[node->id])
             pair_subgraphs(pairer, node, pairer->pairing->nodes[node->id]);
     }
@@ -364,8 +368,8 @@ bool pairing_complete(struct pairing *pairing, struct runtime *ours, struct runt
         .their_seen = ARENA_NEW(&arena, int, theirs->model->nodes.count),
     };
     bool ok = (!arena.failed || error_no_memory(error)) &&
-              skeleton_init(&pairer.ours, ours, &arena, error) &&
-              skeleton_init(&pairer.theirs, theirs, &arena, error);
+              pairing_graph_init(&pairer.ours, ours, &arena, error) &&
+              pairing_graph_init(&pairer.theirs, theirs, &arena, error);
     if (ok)
         pair_graph(&pairer, ours->model->graph, theirs->model->graph);
     arena_free(&arena);

@@ -12,7 +12,7 @@ static bool is_op(const struct node *node, const char *op)
            node->output_count && node->outputs[0];
 }
 
-bool skeleton_is_transparent(const struct facts *facts, const struct node *node)
+bool pairing_graph_is_transparent(const struct facts *facts, const struct node *node)
 {
     if (is_op(node, "Cast"))
         return dtype_is_float(facts->of[node->inputs[0]->id].dtype) &&
@@ -22,12 +22,12 @@ bool skeleton_is_transparent(const struct facts *facts, const struct node *node)
            is_op(node, "Dropout");
 }
 
-const struct edge *skeleton_source(const struct facts *facts, const struct edge *edge)
+const struct edge *pairing_graph_source(const struct facts *facts, const struct edge *edge)
 {
-    while (edge->producer && !edge->index && skeleton_is_transparent(facts, edge->producer)) {
+    while (edge->producer && !edge->index && pairing_graph_is_transparent(facts, edge->producer)) {
         const struct edge *before = edge->producer->inputs[0];
         if (before->producer && before->graph == edge->graph &&
-            before->producer->turn >= edge->producer->turn)
+            before->producer->schedule_index >= edge->producer->schedule_index)
             break; /* a cycle */
         edge = before;
     }
@@ -50,7 +50,7 @@ static const struct edge *only_through(const struct facts *facts, const struct e
     return found;
 }
 
-const struct edge *skeleton_dequantized(const struct facts *facts, const struct edge *edge)
+const struct edge *pairing_graph_dequantized(const struct facts *facts, const struct edge *edge)
 {
     const struct edge *quantized = only_through(facts, edge, "QuantizeLinear");
     const struct edge *after =
@@ -72,11 +72,11 @@ static void extend(const struct facts *facts, const struct graph *graph, const u
 {
     for (int i = 0; i < graph->edge_count; i++)
         after[graph->edges[i]->id] = graph->edges[i]->is_output;
-    for (int turn = graph->node_count; turn-- > 0;) {
-        const struct node *node = graph->schedule[turn];
+    for (int schedule_index = graph->node_count; schedule_index-- > 0;) {
+        const struct node *node = graph->schedule[schedule_index];
         if (!facts->varies[node->id])
             continue;
-        if (skeleton_is_transparent(facts, node)) {
+        if (pairing_graph_is_transparent(facts, node)) {
             if (node->inputs[0]->graph == graph)
                 after[node->inputs[0]->id] += after[node->outputs[0]->id];
             continue;
@@ -91,24 +91,24 @@ static void extend(const struct facts *facts, const struct graph *graph, const u
     }
 }
 
-bool skeleton_init(struct skeleton *skeleton, struct runtime *runtime, struct arena *arena,
-                   struct error *error)
+bool pairing_graph_init(struct pairing_graph *pairing_graph, struct runtime *runtime,
+                        struct arena *arena, struct error *error)
 {
     const struct model *model = runtime->model;
     size_t count = model->edges.count;
     uint64_t *before = ARENA_NEW(arena, uint64_t, count);
-    *skeleton = (struct skeleton){ .facts = runtime->facts,
-                                   .near = ARENA_NEW(arena, uint64_t, count),
-                                   .far = ARENA_NEW(arena, uint64_t, count) };
-    if (!before || !skeleton->near || !skeleton->far)
+    *pairing_graph = (struct pairing_graph){ .facts = runtime->facts,
+                                             .near = ARENA_NEW(arena, uint64_t, count),
+                                             .far = ARENA_NEW(arena, uint64_t, count) };
+    if (!before || !pairing_graph->near || !pairing_graph->far)
         return error_no_memory(error);
     for (int step = 1; step <= FAR_STEPS; step++) {
-        memcpy(before, skeleton->far, count * sizeof *before);
+        memcpy(before, pairing_graph->far, count * sizeof *before);
         for (size_t i = 0; i < model->graphs.count; i++)
-            extend(runtime->facts, model->graphs.items[i], before, skeleton->far);
+            extend(runtime->facts, model->graphs.items[i], before, pairing_graph->far);
         if (step == NEAR_STEPS)
-            memcpy(skeleton->near, skeleton->far, count * sizeof *before);
+            memcpy(pairing_graph->near, pairing_graph->far, count * sizeof *before);
     }
-    skeleton->sketches = sketch_run(runtime, arena, error);
-    return skeleton->sketches != NULL;
+    pairing_graph->fingerprints = fingerprint_run(runtime, arena, error);
+    return pairing_graph->fingerprints != NULL;
 }

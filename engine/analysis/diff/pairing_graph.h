@@ -5,24 +5,24 @@
 
 #include "engine/analysis/diff/fingerprint.h"
 
-struct skeleton {
+struct pairing_graph {
     const struct facts *facts;
-    const struct sketch *sketches; /* by edge id, as are the next two */
+    const struct fingerprint *fingerprints; /* by edge id, as are the next two */
     uint64_t *near, *far; /* hashes of the operators that follow, for a few steps or more */
 };
 
 /* It runs the model once. */
-bool skeleton_init(struct skeleton *skeleton, struct runtime *runtime, struct arena *arena,
-                   struct error *error);
+bool pairing_graph_init(struct pairing_graph *pairing_graph, struct runtime *runtime,
+                        struct arena *arena, struct error *error);
 
 /* Whether its first output is its first input again, at most in another type. */
-bool skeleton_is_transparent(const struct facts *facts, const struct node *node);
+bool pairing_graph_is_transparent(const struct facts *facts, const struct node *node);
 
 /* The edge before any transparent nodes. */
-const struct edge *skeleton_source(const struct facts *facts, const struct edge *edge);
+const struct edge *pairing_graph_source(const struct facts *facts, const struct edge *edge);
 
 /* The edge after its DequantizeLinear, with a QuantizeLinear before that or not, where nothing else
  * reads it; or itself. */
-const struct edge *skeleton_dequantized(const struct facts *facts, const struct edge *edge);
+const struct edge *pairing_graph_dequantized(const struct facts *facts, const struct edge *edge);
 
 #endif

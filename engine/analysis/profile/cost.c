@@ -47,7 +47,7 @@ void cost_add(struct cost_sum *sum, const struct cost_sum *part)
 struct holding {
     struct holding *owner; /* NULL where the buffer is its own */
     double bytes;          /* while it is held */
-    int last_use;          /* a turn of its graph */
+    int last_use;          /* a schedule index of its graph */
     bool counted;          /* a weight that some node has been charged for */
 };
 
@@ -65,11 +65,11 @@ static struct holding *holding_of(const struct walk *walk, const struct edge *ed
 
 static void find_last_uses(const struct walk *walk, const struct graph *graph)
 {
-    for (int turn = 0; turn < graph->node_count; turn++) {
-        const struct node *node = graph->schedule[turn];
+    for (int schedule_index = 0; schedule_index < graph->node_count; schedule_index++) {
+        const struct node *node = graph->schedule[schedule_index];
         for (int i = 0; i < node->need_count; i++)
             if (node->needs[i]->graph == graph)
-                holding_of(walk, node->needs[i])->last_use = turn;
+                holding_of(walk, node->needs[i])->last_use = schedule_index;
         if (cost_is_view(walk->facts->program, node) && node->inputs[0]->graph == graph)
             walk->holdings[node->outputs[0]->id].owner = holding_of(walk, node->inputs[0]);
     }
@@ -96,7 +96,7 @@ static double release(const struct walk *walk, const struct node *node,
         if (!edges[i] || edges[i]->graph != node->graph)
             continue;
         struct holding *holding = holding_of(walk, edges[i]);
-        if (holding->last_use <= node->turn) {
+        if (holding->last_use <= node->schedule_index) {
             bytes += holding->bytes;
             holding->bytes = 0;
         }
@@ -110,8 +110,8 @@ static void follow_memory(const struct walk *walk, const struct graph *graph, do
     find_last_uses(walk, graph);
     for (int i = 0; !graph->owner && i < graph->input_count; i++)
         live += hold(walk, graph->inputs[i]);
-    for (int turn = 0; turn < graph->node_count; turn++) {
-        const struct node *node = graph->schedule[turn];
+    for (int schedule_index = 0; schedule_index < graph->node_count; schedule_index++) {
+        const struct node *node = graph->schedule[schedule_index];
         for (int i = 0; i < node->subgraph_count; i++)
             follow_memory(walk, node->subgraphs[i], live);
         for (int i = 0; i < node->output_count && !cost_is_view(walk->facts->program, node); i++)

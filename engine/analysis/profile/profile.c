@@ -35,7 +35,7 @@ static int64_t pinned_bytes(const struct cursor *cursor)
     for (size_t i = 0; i < cursor->frames.count; i++) {
         const struct frame *frame = &cursor->frames.items[i];
         for (int j = 0; j < frame->pin_count; j++) {
-            const struct value *value = frame->activation->entries[frame->pins[j]].value;
+            const struct value *value = frame->graph_run->entries[frame->pins[j]].value;
             bytes += value ? value_bytes(value) : 0;
         }
     }
@@ -44,13 +44,13 @@ static int64_t pinned_bytes(const struct cursor *cursor)
 
 /* A node that has just completed. */
 struct call {
-    struct activation *activation;
+    struct graph_run *graph_run;
     struct value *const *operands;
 };
 
-static const struct value *result_of(struct activation *activation, const struct edge *edge)
+static const struct value *result_of(struct graph_run *graph_run, const struct edge *edge)
 {
-    return edge ? activation_find(activation, edge) : NULL;
+    return edge ? graph_run_find(graph_run, edge) : NULL;
 }
 
 /* A container's items are shared and not copied. */
@@ -58,7 +58,7 @@ static double actual_bytes(const void *context, const struct node *node, bool is
 {
     const struct call *call = context;
     const struct value *value =
-        is_output ? result_of(call->activation, node->outputs[index]) : call->operands[index];
+        is_output ? result_of(call->graph_run, node->outputs[index]) : call->operands[index];
     return value && value->kind == VALUE_TENSOR ? (double)value_bytes(value) : 0;
 }
 
@@ -90,10 +90,10 @@ static void count_call(struct profile_row *row, const struct cursor *cursor,
 {
     const struct program *program = cursor->runtime->program;
     const struct node *node = cursor->last.node;
-    struct call call = { cursor->last.activation, operands };
+    struct call call = { cursor->last.graph_run, operands };
     bool copies = !node->subgraph_count && !cost_is_view(program, node);
     for (int i = 0; copies && i < node->output_count; i++) {
-        const struct value *value = result_of(call.activation, node->outputs[i]);
+        const struct value *value = result_of(call.graph_run, node->outputs[i]);
         live += value ? (int64_t)value_bytes(value) : 0;
     }
     row->node = node;
@@ -119,7 +119,7 @@ static bool count_work(struct cursor *cursor, struct profile_row *rows, size_t s
         /* Where this fails, the step says why, or does without since its outputs are set. */
         struct error ignored;
         struct value **operands =
-            node ? fetch_operands_in_place(cursor->runtime, cursor_top(cursor)->activation, node,
+            node ? fetch_operands_in_place(cursor->runtime, cursor_top(cursor)->graph_run, node,
                                            &arena, &ignored)
                  : NULL;
         ok = cursor_advance(cursor, error);
@@ -135,12 +135,12 @@ static bool count_work(struct cursor *cursor, struct profile_row *rows, size_t s
 
 bool profile_cursor(struct cursor *cursor, struct runtime *runtime, struct error *error)
 {
-    struct activation *root = runtime_root(runtime);
+    struct graph_run *root = runtime_root(runtime);
     if (root)
         root->forgetful = true;
     bool ok =
         cursor_init(cursor, runtime, root, runtime_plan(runtime, runtime->model->graph), error);
-    activation_release(root);
+    graph_run_release(root);
     return ok;
 }
 
@@ -210,7 +210,7 @@ bool profile_measure(struct debugger *debugger, int runs, struct arena *arena,
 /* One node alone, and where its inputs are. */
 struct solo {
     struct runtime *runtime;
-    struct activation *activation;
+    struct graph_run *graph_run;
     struct plan *plan;
 };
 
@@ -226,7 +226,7 @@ static bool run_solo(const struct solo *solo, struct profile_row *sum, double *m
                      double *copy_millis, struct error *error)
 {
     struct cursor cursor;
-    bool ok = cursor_init(&cursor, solo->runtime, solo->activation, solo->plan, error) &&
+    bool ok = cursor_init(&cursor, solo->runtime, solo->graph_run, solo->plan, error) &&
               (sum ? count_work(&cursor, sum, 0, error) : cursor_finish(&cursor, error));
     *millis = cursor.last.millis;
     *copy_millis = cursor.last.own.copy_millis;
@@ -237,7 +237,7 @@ static bool run_solo(const struct solo *solo, struct profile_row *sum, double *m
 static bool is_any_output_set(const struct solo *solo, const struct node *node)
 {
     for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && activation_is_set(solo->activation, node->outputs[i]))
+        if (node->outputs[i] && graph_run_is_set(solo->graph_run, node->outputs[i]))
             return true;
     return false;
 }
@@ -280,13 +280,13 @@ bool profile_bench(struct debugger *debugger, const struct node *node, int runs,
 {
     *bench = (struct bench){ .runs = runs };
     struct solo solo = { .runtime = debugger->runtime };
-    solo.activation =
-        fetch_activation(solo.runtime, debugger_viewpoint(debugger).activation, node->graph, error);
-    if (!solo.activation)
+    solo.graph_run =
+        fetch_graph_run(solo.runtime, debugger_viewpoint(debugger).graph_run, node->graph, error);
+    if (!solo.graph_run)
         return false;
     solo.plan = plan_for(node->graph, NULL, 0, node, has_everything, NULL);
     bool ok = solo.plan ? repeat_solo(&solo, arena, bench, error) : error_no_memory(error);
     free(solo.plan);
-    activation_release(solo.activation);
+    graph_run_release(solo.graph_run);
     return ok;
 }

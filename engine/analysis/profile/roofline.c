@@ -118,22 +118,22 @@ static double measure_on_gpu(const struct device *device, const struct machine *
     return rate;
 }
 
-bool ceilings_measure(struct ceilings *ceilings, const struct device *device,
+bool roofline_measure(struct roofline *roofline, const struct device *device,
                       struct machine *machine)
 {
-    if (ceilings->device == device && ceilings->threads == machine->threads)
+    if (roofline->device == device && roofline->threads == machine->threads)
         return true;
     /* The copy keeps to the budget, though it takes nothing from the pool, which would hold on to
      * it. */
     if (!device->gpu && machine->pool && machine->pool->budget < 2 * (size_t)COPIED)
         return false;
-    struct ceilings found = {
+    struct roofline found = {
         device, machine->threads,
         device->gpu ? measure_on_gpu(device, machine, true) : measure_product(machine),
         device->gpu ? measure_on_gpu(device, machine, false) : measure_copy(machine)
     };
     if (!isfinite(found.gflops) || !isfinite(found.gb_per_s))
         return false;
-    *ceilings = found;
+    *roofline = found;
     return true;
 }

@@ -5,7 +5,7 @@
 #include "engine/devices/device.h"
 
 /* Zero-initialised is not measured. */
-struct ceilings {
+struct roofline {
     const struct device *device;
     int threads;
     double gflops;   /* of a float32 matrix product */
@@ -14,7 +14,7 @@ struct ceilings {
 
 /* Takes about a tenth of a second, unless they are known for this device and number of threads.
  * False where memory is short or the machine is cancelled. */
-bool ceilings_measure(struct ceilings *ceilings, const struct device *device,
+bool roofline_measure(struct roofline *roofline, const struct device *device,
                       struct machine *machine);
 
 #endif

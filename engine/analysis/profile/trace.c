@@ -11,19 +11,19 @@
 
 enum { DETAILED_ITERATIONS = 100, DETAILED_EVENTS = 100000, NO_EVENT = -1 };
 
-/* A node's run, or else turns of a subgraph. Times are whole nanoseconds, so that nesting survives
- * being printed. */
+/* A node's run, or else iterations of a subgraph. Times are whole nanoseconds, so that nesting
+ * survives being printed. */
 struct event {
     const struct node *node;
     const struct graph *graph;
     bool is_loop;
-    int64_t iteration, turns;
+    int64_t iteration, iterations;
     int64_t begin, end;
 };
 
 /* The open events of one of the cursor's frames. */
 struct level {
-    int64_t owner, turn;
+    int64_t owner, iteration;
     bool hidden; /* its nodes get no events */
 };
 
@@ -64,22 +64,22 @@ static void end_event(struct recorder *recorder, int64_t event, int64_t end)
         recorder->events.items[event].end = end;
 }
 
-/* Once there is enough detail, one event stands for all the turns that are left. */
-static void begin_turn(struct recorder *recorder, struct level *level, int64_t begin)
+/* Once there is enough detail, one event stands for all the iterations that are left. */
+static void begin_iteration(struct recorder *recorder, struct level *level, int64_t begin)
 {
     if (level->hidden) {
-        if (level->turn != NO_EVENT)
-            recorder->events.items[level->turn].turns++;
+        if (level->iteration != NO_EVENT)
+            recorder->events.items[level->iteration].iterations++;
         return;
     }
-    const struct activation *activation = cursor_top(&recorder->cursor)->activation;
+    const struct graph_run *graph_run = cursor_top(&recorder->cursor)->graph_run;
     level->hidden =
-        activation->iteration >= DETAILED_ITERATIONS || recorder->events.count >= DETAILED_EVENTS;
-    level->turn =
-        add_event(recorder, (struct event){ .graph = activation->graph,
-                                            .is_loop = activation_loop(activation) == activation,
-                                            .iteration = activation->iteration,
-                                            .turns = 1,
+        graph_run->iteration >= DETAILED_ITERATIONS || recorder->events.count >= DETAILED_EVENTS;
+    level->iteration =
+        add_event(recorder, (struct event){ .graph = graph_run->graph,
+                                            .is_loop = graph_run_loop(graph_run) == graph_run,
+                                            .iteration = graph_run->iteration,
+                                            .iterations = 1,
                                             .begin = begin });
 }
 
@@ -97,16 +97,16 @@ static bool record_step(struct recorder *recorder, struct error *error)
     if (cursor->frames.count > depth) {
         level[1] =
             (struct level){ add_node(recorder, level, node, begin, end), NO_EVENT, level->hidden };
-        begin_turn(recorder, &level[1], end);
+        begin_iteration(recorder, &level[1], end);
     } else if (node) {
         add_node(recorder, level, node, max_i64(begin, end - llround(cursor->last.millis * 1e6)),
                  end);
     } else {
-        end_event(recorder, level->turn, begin);
+        end_event(recorder, level->iteration, begin);
         if (cursor->frames.count < depth)
             end_event(recorder, level->owner, end);
         else
-            begin_turn(recorder, level, end);
+            begin_iteration(recorder, level, end);
     }
     return !recorder->failed || error_no_memory(error);
 }
@@ -129,9 +129,9 @@ static void describe(struct reply *object, const struct event *event)
     const struct node *node = event->node;
     if (node)
         reply_string(object, "name", node->op);
-    else if (event->turns > 1)
+    else if (event->iterations > 1)
         reply_printf(object, "name", "iterations %" PRId64 " to %" PRId64, event->iteration,
-                     event->iteration + event->turns - 1);
+                     event->iteration + event->iterations - 1);
     else if (event->is_loop)
         reply_printf(object, "name", "iteration %" PRId64, event->iteration);
     else

@@ -27,7 +27,7 @@ struct gate_activation {
 
 /* Gates lie side by side, `hidden` elements each: an LSTM's input, output, forget and cell gate,
  * and a GRU's update, reset and hidden gate. */
-struct cell {
+struct recurrent_cell {
     enum dtype dtype; /* of every array: F32 or F64 */
     int64_t hidden;
     const struct gate_activation *activations;
@@ -43,12 +43,12 @@ struct cell {
 };
 
 /* Each advances `state`. */
-void cell_rnn(const struct cell *cell);
-void cell_lstm(const struct cell *cell);
+void cell_rnn(const struct recurrent_cell *cell);
+void cell_lstm(const struct recurrent_cell *cell);
 
 /* Between these two, the hidden gate's product is taken of `memory`, unless `linear_before_reset`.
  */
-void cell_gru_gates(const struct cell *cell);
-void cell_gru_state(const struct cell *cell);
+void cell_gru_gates(const struct recurrent_cell *cell);
+void cell_gru_state(const struct recurrent_cell *cell);
 
 #endif

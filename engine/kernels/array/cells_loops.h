@@ -40,7 +40,7 @@ CLONES static void TYPED(activate)(const struct gate_activation *how, real *valu
 #undef EACH
 
 /* Adds the state's product and both biases to the first `count` elements of the gates. */
-ALWAYS_INLINE real *TYPED(sum_gates)(const struct cell *cell, int64_t count)
+ALWAYS_INLINE real *TYPED(sum_gates)(const struct recurrent_cell *cell, int64_t count)
 {
     real *restrict gates = cell->gates;
     const real *products = cell->products, *first = cell->input_bias, *second = cell->state_bias;
@@ -49,13 +49,13 @@ ALWAYS_INLINE real *TYPED(sum_gates)(const struct cell *cell, int64_t count)
     return gates;
 }
 
-CLONES static void TYPED(rnn)(const struct cell *cell)
+CLONES static void TYPED(rnn)(const struct recurrent_cell *cell)
 {
     memcpy(cell->state, TYPED(sum_gates)(cell, cell->hidden), (size_t)cell->hidden * sizeof(real));
     TYPED(activate)(&cell->activations[0], cell->state, cell->hidden);
 }
 
-CLONES static void TYPED(lstm)(const struct cell *cell)
+CLONES static void TYPED(lstm)(const struct recurrent_cell *cell)
 {
     int64_t count = cell->hidden;
     real *input = TYPED(sum_gates)(cell, 4 * count), *output = input + count;
@@ -83,7 +83,7 @@ CLONES static void TYPED(lstm)(const struct cell *cell)
         state[i] *= output[i];
 }
 
-CLONES static void TYPED(gru_gates)(const struct cell *cell)
+CLONES static void TYPED(gru_gates)(const struct recurrent_cell *cell)
 {
     int64_t count = cell->hidden;
     real *gates = TYPED(sum_gates)(cell, 2 * count), *restrict memory = cell->memory;
@@ -93,7 +93,7 @@ CLONES static void TYPED(gru_gates)(const struct cell *cell)
         memory[i] = gates[count + i] * state[i];
 }
 
-CLONES static void TYPED(gru_state)(const struct cell *cell)
+CLONES static void TYPED(gru_state)(const struct recurrent_cell *cell)
 {
     int64_t count = cell->hidden;
     const real *update = cell->gates, *reset = update + count;

@@ -242,17 +242,18 @@ static struct value *flex_scores(struct op_run *run)
     return grouped_product(run, half_scaled(run, run->in[0], scale, true), k);
 }
 
-static bool flex_advance(struct op_run *run, struct op_turn *turn)
+static bool flex_advance(struct op_run *run, struct op_iteration *iteration)
 {
     const struct standard *op = run->params;
-    if (!turn->results && !flex_check(run))
+    if (!iteration->results && !flex_check(run))
         return false;
-    const struct value *q = run->in[0], *x = turn->results ? turn->results[0] : flex_scores(run);
+    const struct value *q = run->in[0],
+                       *x = iteration->results ? iteration->results[0] : flex_scores(run);
     enum dtype dtype = flex_score_type(op, q->dtype);
     struct shape scores = q->shape;
     scores.dims[3] = run->in[1]->shape.dims[2];
     /* The modifier that has just run, if any. */
-    int done = turn->results ? (int)turn->iteration - 1 + !op->modifiers[SCORE_MOD] : -1;
+    int done = iteration->results ? (int)iteration->completed - 1 + !op->modifiers[SCORE_MOD] : -1;
     if (done >= 0 && (!value_is_real(x) || x->dtype != dtype || !shape_equal(&x->shape, &scores)))
         return op_fail(run, ERROR_SHAPE, "%s gives %s, and must give %s%s as it was given",
                        op->modifiers[done]->attribute, label_value(x).text,
@@ -261,8 +262,8 @@ static bool flex_advance(struct op_run *run, struct op_turn *turn)
     for (int next = done + 1; next < MODIFIERS; next++) {
         x = next == PROB_MOD ? APPLY(run, "Softmax", x) : x;
         if (op->modifiers[next]) {
-            turn->graph = op->modifiers[next];
-            turn->arguments[0] = value_retain(x);
+            iteration->graph = op->modifiers[next];
+            iteration->arguments[0] = value_retain(x);
             return true;
         }
     }

@@ -51,13 +51,13 @@ static bool call_infer(struct op_infer *infer)
     return true;
 }
 
-static bool call_advance(struct op_run *run, struct op_turn *turn)
+static bool call_advance(struct op_run *run, struct op_iteration *iteration)
 {
-    if (turn->results)
-        return finish_with(run, turn->results);
-    turn->graph = ((const struct control *)run->params)->body;
+    if (iteration->results)
+        return finish_with(run, iteration->results);
+    iteration->graph = ((const struct control *)run->params)->body;
     for (int i = 0; i < run->in_count; i++)
-        turn->arguments[i] = value_retain(run->in[i]);
+        iteration->arguments[i] = value_retain(run->in[i]);
     return true;
 }
 
@@ -95,15 +95,15 @@ static bool if_infer(struct op_infer *infer)
     return true;
 }
 
-static bool if_advance(struct op_run *run, struct op_turn *turn)
+static bool if_advance(struct op_run *run, struct op_iteration *iteration)
 {
     const struct control *op = run->params;
     bool truth;
-    if (turn->results)
-        return finish_with(run, turn->results);
+    if (iteration->results)
+        return finish_with(run, iteration->results);
     if (!run->in[0] || !subgraph_condition(run, run->in[0], "the condition", &truth))
         return false;
-    turn->graph = truth ? op->body : op->otherwise;
+    iteration->graph = truth ? op->body : op->otherwise;
     return true;
 }
 
@@ -140,9 +140,9 @@ static struct shape counter_shape(const struct graph *body, int input)
 
 /* `always` holds before and after every iteration, and `result` after each. */
 static void infer_carried(struct fact *out, const struct fact *always, const struct fact *result,
-                          struct dim turns)
+                          struct dim iterations)
 {
-    fact_copy(out, dim_above(turns, dim_of(0)) ? result : always);
+    fact_copy(out, dim_above(iterations, dim_of(0)) ? result : always);
     /* An optional may come back as the plain value, whose kind is then the output's. */
     if (out->kind == VALUE_OPTIONAL && result->dtype && result->kind == out->item_kind) {
         out->kind = result->kind;
@@ -177,18 +177,18 @@ static bool loop_infer(struct op_infer *infer)
     bool endless = !infer->in[1] || (dim_is(infer_single(infer, 1, dim_unknown()), 1) &&
                                      dim_is(fact_count(infer->arena, results[0]), 1) &&
                                      dim_is(fact_element(infer->arena, results[0], 0), 1));
-    struct dim turns = endless ? infer_single(infer, 0, dim_unknown()) : dim_unknown();
-    turns = dim_max(infer->arena, turns, dim_of(0));
+    struct dim iterations = endless ? infer_single(infer, 0, dim_unknown()) : dim_unknown();
+    iterations = dim_max(infer->arena, iterations, dim_of(0));
     for (int i = 0; i < infer->out_count; i++) {
         if (i < carried)
-            infer_carried(infer->out[i], inputs[i + 2], results[i + 1], turns);
-        else if (!subgraph_infer_stack(infer, infer->out[i], results[i + 1], 0, turns))
+            infer_carried(infer->out[i], inputs[i + 2], results[i + 1], iterations);
+        else if (!subgraph_infer_stack(infer, infer->out[i], results[i + 1], 0, iterations))
             return false;
     }
     return true;
 }
 
-static bool loop_goes_on(struct op_run *run, const struct op_turn *turn, bool *going)
+static bool loop_goes_on(struct op_run *run, const struct op_iteration *iteration, bool *going)
 {
     const struct value *count = run->in[0];
     *going = true;
@@ -196,40 +196,40 @@ static bool loop_goes_on(struct op_run *run, const struct op_turn *turn, bool *g
         return op_fail(run, ERROR_TYPE, "the trip count must be one int64, and is %s",
                        label_value(count).text);
     /* With a count and no condition, the body's condition is ignored. */
-    const struct value *condition = turn->results ? turn->results[0] : run->in[1];
+    const struct value *condition = iteration->results ? iteration->results[0] : run->in[1];
     if (condition && (run->in[1] || !count) &&
         !subgraph_condition(run, condition,
-                            turn->results ? "the body's condition" : "the condition", going))
+                            iteration->results ? "the body's condition" : "the condition", going))
         return false;
-    *going &= !count || turn->iteration < tensor_i64(count, 0);
+    *going &= !count || iteration->completed < tensor_i64(count, 0);
     return true;
 }
 
-static bool loop_advance(struct op_run *run, struct op_turn *turn)
+static bool loop_advance(struct op_run *run, struct op_iteration *iteration)
 {
     const struct graph *body = ((const struct control *)run->params)->body;
     int carried = loop_carried(run->in_count);
-    struct value *const *values = turn->results ? turn->results + 1 : run->in + 2;
+    struct value *const *values = iteration->results ? iteration->results + 1 : run->in + 2;
     bool going;
-    if (!loop_goes_on(run, turn, &going))
+    if (!loop_goes_on(run, iteration, &going))
         return false;
-    for (int i = carried; turn->results && i < run->out_count; i++)
-        if (!subgraph_collect(run, turn, i, i + 1))
+    for (int i = carried; iteration->results && i < run->out_count; i++)
+        if (!subgraph_collect(run, iteration, i, i + 1))
             return false;
 
     if (!going) {
         for (int i = 0; i < run->out_count; i++)
-            run->out[i] =
-                value_retain(i < carried ? values[i] : subgraph_rows(run, turn, body, i, i + 1));
+            run->out[i] = value_retain(i < carried ? values[i]
+                                                   : subgraph_rows(run, iteration, body, i, i + 1));
         return true;
     }
-    turn->graph = body;
+    iteration->graph = body;
     struct shape number = counter_shape(body, 0), condition = counter_shape(body, 1);
-    turn->arguments[0] =
-        tensor_from(run->machine->pool, DTYPE_I64, &number, &turn->iteration, run->error);
-    turn->arguments[1] = value_retain(op_view(run, op_scalar(run, DTYPE_BOOL, 1), &condition));
+    iteration->arguments[0] =
+        tensor_from(run->machine->pool, DTYPE_I64, &number, &iteration->completed, run->error);
+    iteration->arguments[1] = value_retain(op_view(run, op_scalar(run, DTYPE_BOOL, 1), &condition));
     for (int i = 0; i < carried; i++)
-        turn->arguments[i + 2] = value_retain(values[i]);
+        iteration->arguments[i + 2] = value_retain(values[i]);
     return true;
 }
 
@@ -265,23 +265,23 @@ static bool sequence_map_infer(struct op_infer *infer)
     return true;
 }
 
-static bool sequence_map_collect(struct op_run *run, struct op_turn *turn, const struct graph *body,
-                                 int index)
+static bool sequence_map_collect(struct op_run *run, struct op_iteration *iteration,
+                                 const struct graph *body, int index)
 {
-    const struct value *before = turn->state[index];
-    const struct value *item = turn->results ? turn->results[index] : NULL;
+    const struct value *before = iteration->state[index];
+    const struct value *item = iteration->results ? iteration->results[index] : NULL;
     if (item && item->kind != VALUE_TENSOR)
         return op_fail(run, ERROR_TYPE, "the body's output %d must be a tensor", index);
-    enum dtype dtype = item ? item->dtype : turn->facts[body->outputs[index]->id].dtype;
-    struct value *grown =
-        container_new(run->machine->pool, VALUE_SEQUENCE, dtype, NULL, turn->iteration, run->error);
+    enum dtype dtype = item ? item->dtype : iteration->facts[body->outputs[index]->id].dtype;
+    struct value *grown = container_new(run->machine->pool, VALUE_SEQUENCE, dtype, NULL,
+                                        iteration->completed, run->error);
     for (int64_t i = 0; grown && i < grown->count; i++)
         grown->items[i] = value_retain(i < grown->count - 1 ? before->items[i] : item);
-    turn->next_state[index] = grown;
+    iteration->next_state[index] = grown;
     return grown != NULL;
 }
 
-static bool sequence_map_advance(struct op_run *run, struct op_turn *turn)
+static bool sequence_map_advance(struct op_run *run, struct op_iteration *iteration)
 {
     const struct graph *body = ((const struct control *)run->params)->body;
     if (run->in[0]->kind != VALUE_SEQUENCE)
@@ -291,16 +291,16 @@ static bool sequence_map_advance(struct op_run *run, struct op_turn *turn)
             return op_fail(run, ERROR_SHAPE, "input %d has %s, and input 0 has %" PRId64, i,
                            label_plural(run->in[i]->count, "item").text, run->in[0]->count);
     for (int i = 0; i < run->out_count; i++)
-        if (!sequence_map_collect(run, turn, body, i))
+        if (!sequence_map_collect(run, iteration, body, i))
             return false;
-    if (turn->iteration == run->in[0]->count)
-        return finish_with(run, turn->next_state);
+    if (iteration->completed == run->in[0]->count)
+        return finish_with(run, iteration->next_state);
 
-    turn->graph = body;
+    iteration->graph = body;
     for (int i = 0; i < run->in_count; i++) {
         const struct value *in = run->in[i];
-        turn->arguments[i] =
-            value_retain(in->kind == VALUE_SEQUENCE ? in->items[turn->iteration] : in);
+        iteration->arguments[i] =
+            value_retain(in->kind == VALUE_SEQUENCE ? in->items[iteration->completed] : in);
     }
     return true;
 }

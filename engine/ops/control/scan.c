@@ -176,24 +176,24 @@ static int64_t steps_of(const struct op_run *run, int64_t entry)
     return run->in[0] ? tensor_i64(run->in[0], entry) : run->in[1 + op->carried]->shape.dims[1];
 }
 
-static struct value *carried_value(struct op_run *run, const struct op_turn *turn, int index,
-                                   int64_t entry, int64_t step)
+static struct value *carried_value(struct op_run *run, const struct op_iteration *iteration,
+                                   int index, int64_t entry, int64_t step)
 {
-    return step ? turn->results[index] : entry_of(run, index, entry);
+    return step ? iteration->results[index] : entry_of(run, index, entry);
 }
 
-static bool start_step(struct op_run *run, struct op_turn *turn, int64_t entry, int64_t step,
-                       int64_t steps)
+static bool start_step(struct op_run *run, struct op_iteration *iteration, int64_t entry,
+                       int64_t step, int64_t steps)
 {
     const struct scan *op = run->params;
-    turn->graph = op->body;
+    iteration->graph = op->body;
     for (int i = 0; i < op->carried; i++)
-        turn->arguments[i] = value_retain(carried_value(run, turn, i, entry, step));
+        iteration->arguments[i] = value_retain(carried_value(run, iteration, i, entry, step));
     for (int i = 0; i < op->scanned; i++) {
         const struct value *in = entry_of(run, op->carried + i, entry);
         int64_t position = item_or_zero(op->input_backwards, i) ? steps - 1 - step : step;
         if (in)
-            turn->arguments[op->carried + i] =
+            iteration->arguments[op->carried + i] =
                 tensor_piece(run, in, scanned_axis(op, in, i), position, 1, false);
     }
     return !op_failed(run);
@@ -248,62 +248,62 @@ static struct value *spread_rows(struct op_run *run, const struct value *rows)
     return out;
 }
 
-static bool collect_rows(struct op_run *run, struct op_turn *turn)
+static bool collect_rows(struct op_run *run, struct op_iteration *iteration)
 {
     const struct scan *op = run->params;
-    if (!turn->results)
+    if (!iteration->results)
         return check_inputs(run);
     for (int i = op->carried; i < run->out_count; i++)
-        if (!subgraph_collect(run, turn, i, i))
+        if (!subgraph_collect(run, iteration, i, i))
             return false;
     return true;
 }
 
-static bool scan_advance(struct op_run *run, struct op_turn *turn)
+static bool scan_advance(struct op_run *run, struct op_iteration *iteration)
 {
     const struct scan *op = run->params;
-    if (!collect_rows(run, turn))
+    if (!collect_rows(run, iteration))
         return false;
     const struct value *first = run->in[op->carried];
     int64_t steps = first->shape.dims[scanned_axis(op, first, 0)];
-    if (turn->iteration < steps)
-        return start_step(run, turn, 0, turn->iteration, steps);
+    if (iteration->completed < steps)
+        return start_step(run, iteration, 0, iteration->completed, steps);
     for (int i = 0; i < run->out_count; i++)
         run->out[i] = value_retain(
-            i < op->carried
-                ? carried_value(run, turn, i, 0, turn->iteration)
-                : arrange_rows(run, subgraph_rows(run, turn, op->body, i, i), i - op->carried));
+            i < op->carried ? carried_value(run, iteration, i, 0, iteration->completed)
+                            : arrange_rows(run, subgraph_rows(run, iteration, op->body, i, i),
+                                           i - op->carried));
     return true;
 }
 
 /* The state holds the carried values of the entries that are done, and last the next position. */
-static bool batched_advance(struct op_run *run, struct op_turn *turn)
+static bool batched_advance(struct op_run *run, struct op_iteration *iteration)
 {
     const struct scan *op = run->params;
-    const struct value *position = turn->state[run->out_count];
+    const struct value *position = iteration->state[run->out_count];
     int64_t entry = position ? tensor_i64(position, 0) : 0;
     int64_t step = position ? tensor_i64(position, 1) : 0;
-    if (!collect_rows(run, turn))
+    if (!collect_rows(run, iteration))
         return false;
     int64_t batch = run->in[1]->shape.dims[0];
     bool idle = !batch || !run->in[1 + op->carried]->shape.dims[1];
     for (int i = 0; i < op->carried; i++)
-        turn->next_state[i] = value_retain(idle ? run->in[i + 1] : turn->state[i]);
+        iteration->next_state[i] = value_retain(idle ? run->in[i + 1] : iteration->state[i]);
     for (; !idle && entry < batch && step == steps_of(run, entry); entry++, step = 0) {
         for (int i = 0; i < op->carried; i++) {
-            const struct value *last = carried_value(run, turn, i, entry, step);
-            if (!last || !subgraph_stack(run, turn, &turn->next_state[i], last, i))
+            const struct value *last = carried_value(run, iteration, i, entry, step);
+            if (!last || !subgraph_stack(run, iteration, &iteration->next_state[i], last, i))
                 return false;
         }
     }
     if (!idle && entry < batch) {
-        turn->next_state[run->out_count] = value_retain(OP_VECTOR(run, entry, step + 1));
-        return start_step(run, turn, entry, step, steps_of(run, entry));
+        iteration->next_state[run->out_count] = value_retain(OP_VECTOR(run, entry, step + 1));
+        return start_step(run, iteration, entry, step, steps_of(run, entry));
     }
     for (int i = 0; i < run->out_count; i++)
         run->out[i] = value_retain(
-            i < op->carried ? turn->next_state[i]
-                            : spread_rows(run, subgraph_rows(run, turn, op->body, i, i)));
+            i < op->carried ? iteration->next_state[i]
+                            : spread_rows(run, subgraph_rows(run, iteration, op->body, i, i)));
     return true;
 }
 

@@ -179,7 +179,7 @@ static bool split_parse(struct op_parse *parse)
 /* Replaces `size`, that of the axis, by what all the pieces have. */
 static bool infer_listed_pieces(struct op_infer *infer, struct dim *size)
 {
-    struct list pieces = infer_list(infer, 1, NULL);
+    struct dim_list pieces = infer_list(infer, 1, NULL);
     struct dim whole = *size, sum = pieces.count < 0 ? dim_unknown() : dim_of(0);
     *size = pieces.count > 0 ? pieces.items[0] : dim_unknown();
     infer->out[0]->length = infer->in[1]->dims[0];

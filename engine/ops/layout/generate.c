@@ -94,7 +94,7 @@ static bool fill_parse(struct op_parse *parse)
 static bool fill_infer(struct op_infer *infer)
 {
     const struct fill *op = infer->params;
-    struct list shape = infer_list(infer, 0, NULL);
+    struct dim_list shape = infer_list(infer, 0, NULL);
     infer->out[0]->dtype = op->dtype;
     return infer_expect_rank(infer, 0, 0, 1) && infer_shape_from_list(infer, infer->out[0], &shape);
 }

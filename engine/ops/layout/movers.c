@@ -140,14 +140,14 @@ bool infer_expect_indices(struct op_infer *infer, int input, int axis, int axes)
     return true;
 }
 
-struct label label_list(const struct list *list)
+struct label label_list(const struct dim_list *list)
 {
     struct fact fact = { .rank = (int)min_i64(list->count, SMALL_TENSOR),
                          .dims = (struct dim *)list->items };
     return label_axes(&fact);
 }
 
-bool infer_shape_from_list(struct op_infer *infer, struct fact *out, const struct list *sizes)
+bool infer_shape_from_list(struct op_infer *infer, struct fact *out, const struct dim_list *sizes)
 {
     if (sizes->count < 0)
         return true;

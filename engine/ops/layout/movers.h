@@ -43,10 +43,10 @@ bool op_take_rows(struct op_run *run, struct value *out, const struct value *sou
                   const int64_t *indices, int64_t count, int64_t block_rows, int64_t width);
 
 /* Sets `out` to the sizes in a list, and fails on one that is negative. */
-bool infer_shape_from_list(struct op_infer *infer, struct fact *out, const struct list *sizes);
+bool infer_shape_from_list(struct op_infer *infer, struct fact *out, const struct dim_list *sizes);
 
 /* [batch,-1,64] */
-struct label label_list(const struct list *list);
+struct label label_list(const struct dim_list *list);
 
 /* A `parse` for an axis that is 0 by default, and a `describe` for it. */
 bool along_parse(struct op_parse *parse);

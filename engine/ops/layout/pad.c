@@ -144,7 +144,7 @@ static bool pad_axis_infer(struct op_infer *infer, int axis, struct dim before, 
 }
 
 /* Checks a list of axes, which means all where it is absent, and counts them. */
-static bool count_axes(struct op_infer *infer, const struct list *axes, int64_t *count)
+static bool count_axes(struct op_infer *infer, const struct dim_list *axes, int64_t *count)
 {
     bool marked[MAX_RANK];
     *count = axes->given ? axes->count : infer->in[0]->rank;
@@ -158,7 +158,7 @@ static bool pad_infer(struct op_infer *infer)
     if (!infer_expect_type(infer, 1, TYPE(I64)) || !infer_expect_single(infer, 2) ||
         !infer_expect_type(infer, 3, TYPES_INDEX))
         return false;
-    struct list pads = infer_list(infer, 1, &op->pads), axes = infer_list(infer, 3, NULL);
+    struct dim_list pads = infer_list(infer, 1, &op->pads), axes = infer_list(infer, 3, NULL);
     int64_t count;
     fact_set_rank(infer->out[0], in->rank);
     if (in->rank == RANK_UNKNOWN || !axes.known || !count_axes(infer, &axes, &count))
@@ -211,7 +211,7 @@ static bool center_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     if (!infer_expect_type(infer, 1, TYPES_INDEX))
         return false;
-    struct list sizes = infer_list(infer, 1, NULL), axes = infer_list(infer, 2, infer->params);
+    struct dim_list sizes = infer_list(infer, 1, NULL), axes = infer_list(infer, 2, infer->params);
     int64_t count;
     if (in->rank == RANK_UNKNOWN || op_failed(infer) || !count_axes(infer, &axes, &count))
         return !op_failed(infer);

@@ -63,7 +63,7 @@ static bool expand_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     if (!infer_expect_type(infer, 1, TYPE(I64)) || !infer_expect_rank(infer, 1, 0, 1))
         return false;
-    struct list shape = infer_list(infer, 1, NULL);
+    struct dim_list shape = infer_list(infer, 1, NULL);
     struct draft target;
     if (!infer_shape_from_list(infer, draft_init(&target), &shape))
         return false;
@@ -108,7 +108,7 @@ static bool tile_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     if (!infer_expect_type(infer, 1, TYPE(I64)) || !infer_expect_rank(infer, 1, 0, 1))
         return false;
-    struct list repeats = infer_list(infer, 1, NULL);
+    struct dim_list repeats = infer_list(infer, 1, NULL);
     if (repeats.count < 0 || in->rank == RANK_UNKNOWN) {
         int64_t rank = max_i64(in->rank, repeats.count);
         return rank < 0 || infer_set_rank(infer, out, rank);

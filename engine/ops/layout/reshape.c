@@ -107,7 +107,7 @@ static struct balance weigh(struct arena *arena, const struct fact *in, const st
     return balance;
 }
 
-static bool fail_count(struct op_infer *infer, const struct list *shape, int open)
+static bool fail_count(struct op_infer *infer, const struct dim_list *shape, int open)
 {
     const struct fact *in = infer->in[0];
     if (open >= 0)
@@ -120,7 +120,7 @@ static bool fail_count(struct op_infer *infer, const struct list *shape, int ope
 }
 
 /* Finds the size that is left open, and checks that no element is lost. */
-static bool settle_count(struct op_infer *infer, const struct list *shape, const bool *copied,
+static bool settle_count(struct op_infer *infer, const struct dim_list *shape, const bool *copied,
                          int open)
 {
     struct fact *out = infer->out[0];
@@ -149,7 +149,7 @@ static bool reshape_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     if (!infer_expect_type(infer, 1, TYPE(I64)) || !infer_expect_rank(infer, 1, 0, 1))
         return false;
-    struct list shape = infer_list(infer, 1, &op->shape);
+    struct dim_list shape = infer_list(infer, 1, &op->shape);
     if (shape.count < 0 || !infer_set_rank(infer, out, shape.count))
         return !op_failed(infer);
 
@@ -218,7 +218,7 @@ static bool squeeze_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     if (!infer_expect_type(infer, 1, TYPE(I64)))
         return false;
-    struct list axes = infer_list(infer, 1, infer->params);
+    struct dim_list axes = infer_list(infer, 1, infer->params);
     bool dropped[MAX_RANK];
     if (in->rank == RANK_UNKNOWN || axes.count < 0)
         return true;
@@ -249,7 +249,7 @@ static bool unsqueeze_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     if (!infer_expect_type(infer, 1, TYPE(I64)))
         return false;
-    struct list axes = infer_list(infer, 1, infer->params);
+    struct dim_list axes = infer_list(infer, 1, infer->params);
     bool added[MAX_RANK];
     if (in->rank == RANK_UNKNOWN || axes.count < 0)
         return true;

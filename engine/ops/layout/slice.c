@@ -67,7 +67,7 @@ static struct dim slice_size(struct arena *arena, struct dim size, struct dim st
     return length;
 }
 
-static struct dim item(const struct list *list, int64_t index, struct dim fallback)
+static struct dim item(const struct dim_list *list, int64_t index, struct dim fallback)
 {
     return !list->given ? fallback : list->count < 0 ? dim_unknown() : list->items[index];
 }
@@ -79,7 +79,8 @@ static bool slice_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     const struct ints *attributes[] = { &op->starts, &op->ends, &op->axes, NULL };
     static const char *const names[] = { "starts", "ends", "axes", "steps" };
-    struct list lists[4], *starts = lists, *ends = lists + 1, *axes = lists + 2, *steps = lists + 3;
+    struct dim_list lists[4], *starts = lists, *ends = lists + 1, *axes = lists + 2,
+                              *steps = lists + 3;
     int64_t count = -1;
     for (int i = 0, first = 0; i < 4; i++) {
         if (!infer_expect_type(infer, i + 1, TYPES_INDEX) || !infer_expect_rank(infer, i + 1, 0, 1))
@@ -183,7 +184,7 @@ static bool split_infer(struct op_infer *infer)
     const struct fact *in = infer->in[0];
     if (!infer_expect_type(infer, 1, infer->opset < 2 ? TYPES_NUMBER : TYPE(I64)))
         return false;
-    struct list sizes = infer_list(infer, 1, &op->sizes);
+    struct dim_list sizes = infer_list(infer, 1, &op->sizes);
     int axis;
     if (in->rank == RANK_UNKNOWN || !infer_axis(infer, op->axis, in->rank, &axis))
         return !op_failed(infer);

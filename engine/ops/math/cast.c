@@ -1,5 +1,4 @@
 /* Operators that change the element type. */
-#include "engine/ops/math/cast.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -11,6 +10,14 @@
 #include "engine/kernels/array/map.h"
 #include "engine/ops/run.h"
 #include "engine/report/value_text.h"
+
+enum cast_rounding { CAST_UP, CAST_DOWN, CAST_NEAREST };
+
+struct cast {
+    enum dtype to;               /* DTYPE_UNKNOWN for CastLike */
+    bool saturate;               /* only for the 8-bit floats */
+    enum cast_rounding rounding; /* only for float8_e8m0 */
+};
 
 #define TYPES_CASTABLE (TYPES_REAL | TYPE(STRING))
 

@@ -1,4 +1,4 @@
-/* The parsed form of every elementwise operator, for the devices that run them. */
+/* The parsed form of every elementwise operator, for its run and its symbolic rule. */
 #ifndef ENGINE_OPS_MATH_ELEMENTWISE_H
 #define ENGINE_OPS_MATH_ELEMENTWISE_H
 

@@ -1,11 +1,15 @@
 /* MatMul, Gemm and Det. */
-#include "engine/ops/math/matmul.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "engine/kernels/product/gemm.h"
 #include "engine/ops/run.h"
+
+struct gemm_params {
+    float alpha, beta;
+    bool transpose_a, transpose_b;
+};
 
 static bool expect_same_depth(struct op_infer *infer, int a_axis, int b_axis)
 {

@@ -77,7 +77,7 @@ static bool reduce_infer(struct op_infer *infer)
     struct fact *out = infer->out[0];
     if (!infer_expect_type(infer, 1, TYPES_INDEX) || !infer_expect_rank(infer, 1, 0, 1))
         return false;
-    struct list axes = infer_list(infer, 1, &op->axes);
+    struct dim_list axes = infer_list(infer, 1, &op->axes);
     bool all = !axes.count && !op->none_if_empty, reduced[MAX_RANK] = { false };
     if (all && !op->keep_dims)
         out->rank = 0;

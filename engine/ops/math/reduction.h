@@ -1,4 +1,4 @@
-/* The parameters of reductions and of softmax, for any device. */
+/* The parameters of reductions and of softmax, and the steps that the normalisations share. */
 #ifndef ENGINE_OPS_MATH_REDUCTION_H
 #define ENGINE_OPS_MATH_REDUCTION_H
 

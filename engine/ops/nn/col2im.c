@@ -14,7 +14,7 @@ static bool fold_parse(struct op_parse *parse)
     return window_parse(parse, parse->params);
 }
 
-static bool expect_sizes(struct op_infer *infer, const char *name, const struct list *sizes,
+static bool expect_sizes(struct op_infer *infer, const char *name, const struct dim_list *sizes,
                          int64_t rank)
 {
     if (sizes->count >= 0 && (sizes->count != rank || !rank))
@@ -35,8 +35,8 @@ static bool fold_infer(struct op_infer *infer)
     const struct fact *in = infer->in[0];
     struct fact *out = infer->out[0];
     struct arena *arena = infer->arena;
-    struct list image = infer_list(infer, IMAGE_SHAPE, NULL),
-                block = infer_list(infer, BLOCK_SHAPE, NULL);
+    struct dim_list image = infer_list(infer, IMAGE_SHAPE, NULL),
+                    block = infer_list(infer, BLOCK_SHAPE, NULL);
     int64_t rank = window->rank ? window->rank : max_i64(image.count, block.count);
     if (!infer_expect_rank(infer, 0, 3, 3) || !infer_expect_type(infer, IMAGE_SHAPE, TYPES_INDEX) ||
         !infer_expect_type(infer, BLOCK_SHAPE, TYPES_INDEX) ||

@@ -1,5 +1,4 @@
 /* Operators that normalise by a mean and a variance. */
-#include "engine/ops/nn/normalization.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,6 +7,28 @@
 #include "engine/kernels/array/strided.h"
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/math/reduction.h"
+
+/* LayerNormalization, RMSNormalization and SimplifiedLayerNormalization. */
+struct layer_norm {
+    bool centered; /* the mean is subtracted, and is output 1 */
+    int64_t axis;  /* the first of a row */
+    float epsilon;
+    enum dtype stash_type;
+};
+
+/* InstanceNormalization and GroupNormalization. */
+struct group_norm {
+    int64_t groups;      /* 0 for one per channel */
+    bool scale_by_group; /* rather than by channel */
+    float epsilon;
+    enum dtype stash_type;
+};
+
+struct batch_norm {
+    float epsilon, momentum;
+    bool training;
+    bool spatial; /* statistics are per channel, and otherwise per element of a sample */
+};
 
 static enum dtype parse_stash_type(struct op_parse *parse)
 {

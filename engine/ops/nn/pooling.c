@@ -143,7 +143,7 @@ static bool unpool_infer(struct op_infer *infer)
         return false;
     for (int i = 2; i < rank; i++)
         dims[i] = window_cover(infer->arena, window, i - 2, dims[i], dim_of(window->kernel[i - 2]));
-    struct list shape = infer_list(infer, 2, NULL);
+    struct dim_list shape = infer_list(infer, 2, NULL);
     for (int i = 0; shape.given && i < rank; i++) {
         struct dim wanted = shape.count == rank ? shape.items[i] : dim_unknown();
         if (i < 2 && dim_differ(wanted, dims[i]))

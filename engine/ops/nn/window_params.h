@@ -1,4 +1,4 @@
-/* The attributes of convolutions and pools, which a device plug-in reads too. */
+/* The attributes of convolutions and pools, those on integers included. */
 #ifndef ENGINE_OPS_NN_WINDOW_PARAMS_H
 #define ENGINE_OPS_NN_WINDOW_PARAMS_H
 

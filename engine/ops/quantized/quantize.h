@@ -2,8 +2,16 @@
 #ifndef ENGINE_OPS_QUANTIZED_QUANTIZE_H
 #define ENGINE_OPS_QUANTIZED_QUANTIZE_H
 
-#include "engine/ops/quantized/quantize_params.h"
 #include "engine/ops/run.h"
+
+/* A scale of one element serves the whole tensor. */
+struct quantize {
+    int64_t axis;
+    int64_t block_size;   /* 0 for one scale per position along `axis` */
+    enum dtype output;    /* DTYPE_UNKNOWN where the inputs decide */
+    enum dtype precision; /* of the division; DTYPE_UNKNOWN for the scale's */
+    bool saturate;
+};
 
 #define TYPES_BYTE (TYPE(I8) | TYPE(U8))
 #define TYPES_FLOAT8 (TYPE(F8E4M3FN) | TYPE(F8E4M3FNUZ) | TYPE(F8E5M2) | TYPE(F8E5M2FNUZ))

@@ -197,7 +197,7 @@ struct layer {
     struct panels panels[MOST_GATES]; /* each gate's recurrent weights, where that repays */
 
     int64_t step;
-    void (*advance)(const struct cell *cell);
+    void (*advance)(const struct recurrent_cell *cell);
 };
 
 static void *row_at(const struct layer *layer, const void *base, int64_t row, int64_t size)
@@ -229,7 +229,7 @@ static void advance_samples(void *context, int64_t begin, int64_t end, int threa
     const struct layer *layer = context;
     const struct recurrent *op = layer->op;
     int direction = layer->direction;
-    struct cell cell = {
+    struct recurrent_cell cell = {
         .dtype = layer->dtype,
         .hidden = layer->hidden,
         .activations = op->activations[direction],
@@ -255,7 +255,7 @@ static void advance_samples(void *context, int64_t begin, int64_t end, int threa
     }
 }
 
-static void advance_cells(struct layer *layer, void (*advance)(const struct cell *cell))
+static void advance_cells(struct layer *layer, void (*advance)(const struct recurrent_cell *cell))
 {
     layer->advance = advance;
     parallel_for(layer->run->machine, layer->batch, parallel_tile(4 * layer->width),

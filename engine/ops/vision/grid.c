@@ -180,7 +180,7 @@ static bool affine_infer(struct op_infer *infer)
     if (!infer_expect_rank(infer, 0, 3, 3) || !infer_expect_type(infer, 1, TYPES_INDEX) ||
         !infer_expect_rank(infer, 1, 1, 1))
         return false;
-    struct list size = infer_list(infer, 1, NULL);
+    struct dim_list size = infer_list(infer, 1, NULL);
     if (size.count >= 0 && size.count != 4 && size.count != 5)
         return op_fail(infer, ERROR_SHAPE, "the size has %s, and needs 4 or 5",
                        label_plural(size.count, "element").text);

@@ -176,7 +176,7 @@ static bool resize_infer(struct op_infer *infer)
     if (in->rank == RANK_UNKNOWN)
         return true;
 
-    struct list axes = infer_list(infer, OP_PADDING - 1, &op->axes);
+    struct dim_list axes = infer_list(infer, OP_PADDING - 1, &op->axes);
     int64_t count = op->axes.count ? op->axes.count : in->rank;
     if (op_failed(infer) || !infer_axis_set(infer, &axes, in->rank, marked) ||
         !expect_items(infer, "scales", scales, count) ||

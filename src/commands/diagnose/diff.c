@@ -12,13 +12,13 @@ enum { MOST_SHOWN = 5, MOST_RANKED = 20 };
 
 #define ROW_LAYOUT "  {node}\v{_own}\v{_whole}\v{_own_sqnr}\v{_sqnr}"
 #define VERDICT \
-    "{@error}parts{@} from {other} at {first}{?, in pass {pass}?}" \
+    "{@error}diverges{@} from {other} at {first}{?, in pass {pass}?}" \
     "{?, in iteration {iteration}?}\n{?  {module}\n?}  {message}\n"
 #define SAMPLES \
     "{?{samples_over} of {samples:+sample} over tolerance; sample {_sample} is " \
     "loaded\n?}{?{top1}\n?}"
 #define TABLE \
-    "{?{@dim}\t\t{_title}\vown error\vin all\vown SQNR\vin all{@}\n{_shown:lines}?}" \
+    "{?{@dim}\t\t{_title}\vown error\vtotal error\vown SQNR\vtotal SQNR{@}\n{_shown:lines}?}" \
     "{?  {@dim}and {_more} more{@}\n?}"
 #define OUTPUTS "{_output}"
 #define BUILDS "{_changes}{_unmatched}"
@@ -50,16 +50,16 @@ static void add_row(struct reply *list, const struct diff *diff, const struct di
     reply_node(object, "node", row->edge->producer, NODE_COLUMNS);
     reply_string(object, "tensor", row->edge->name);
     reply_string(object, "other_tensor", diff->other->names[row->edge->id]);
-    add_measure(object, "max_abs", row->whole.max_abs);
+    add_measure(object, "max_abs", row->total.max_abs);
     add_measure(object, "own_max_abs", row->own.max_abs);
-    add_measure(object, "cosine", row->whole.cosine);
-    add_measure(object, "sqnr_db", row->whole.sqnr_db);
+    add_measure(object, "cosine", row->total.cosine);
+    add_measure(object, "sqnr_db", row->total.sqnr_db);
     add_measure(object, "own_sqnr_db", row->own.sqnr_db);
     reply_bool(object, "over", row->over);
     reply_string(object, "_own", label_error(row->own.max_abs).text);
-    reply_string(object, "_whole", label_error(row->whole.max_abs).text);
+    reply_string(object, "_whole", label_error(row->total.max_abs).text);
     reply_string(object, "_own_sqnr", label_decibels(row->own.sqnr_db).text);
-    reply_string(object, "_sqnr", label_decibels(row->whole.sqnr_db).text);
+    reply_string(object, "_sqnr", label_decibels(row->total.sqnr_db).text);
 }
 
 /* A node that turns a finite number into none has lost the most. */
@@ -127,12 +127,12 @@ static void add_worst_output(struct reply *reply, const struct diff *diff)
         const struct diff_row *row = &diff->rows.items[i];
         if (!row->edge->is_output || row->edge->graph->owner)
             continue;
-        worst = !worst || is_further_apart(&row->whole, &worst->whole) ? row : worst;
+        worst = !worst || is_further_apart(&row->total, &worst->total) ? row : worst;
         count++;
     }
     if (!worst)
         return;
-    double apart = worst->whole.max_abs, sqnr_db = worst->whole.sqnr_db;
+    double apart = worst->total.max_abs, sqnr_db = worst->total.sqnr_db;
     struct reply *line =
         reply_object(reply, "_output",
                      apart == 0     ? "the outputs are the same\n"
@@ -192,7 +192,7 @@ static void add_verdict(struct invocation *invocation, const struct diff *diff)
     reply_node(reply, "first", first ? first->edge->producer : NULL,
                NODE_LAYOUT "{?  {@dim}{source}{@}?}");
     if (first) {
-        const struct diff_error *error = diff->first_is_own ? &first->own : &first->whole;
+        const struct diff_error *error = diff->first_is_own ? &first->own : &first->total;
         reply_printf(reply, "message", "%s: %s%s", first->edge->name, error->detail,
                      diff->first_is_own ? "" : "; the node is right, and inherits that");
         if (error->iteration >= 0)
@@ -222,7 +222,7 @@ static bool fail_unpaired(struct invocation *invocation, const struct other *oth
     for (size_t i = 0; archive && i < archive->count && i <= MOST_SHOWN; i++)
         error_append(invocation->error, "%s%s", i ? ", " : "; it has ",
                      i < MOST_SHOWN ? archive->names[i] : "...");
-    if (other->kind != OTHER_REGIME)
+    if (other->kind != OTHER_RUN_MODE)
         error_append(invocation->error, "; --map FILE takes lines of OURS = THEIRS");
     return false;
 }
@@ -288,7 +288,7 @@ static bool diff_once(struct invocation *invocation, const struct other_request 
         other_open(invocation->debugger, request, &invocation->notes, invocation->error);
     if (!other)
         return false;
-    const struct gpu *gpu = device_is_name(request->name) ? other->regime.device->gpu : NULL;
+    const struct gpu *gpu = device_is_name(request->name) ? other->run_mode.device->gpu : NULL;
     int64_t before = gpu ? gpu->fell_back : 0;
     bool ok =
         diff_run(diff, other, tolerance, invocation->arena, &invocation->notes, invocation->error);
@@ -316,11 +316,11 @@ static bool diff_command(struct invocation *invocation)
 const struct command diff_commands[] = {
     { .name = "diff",
       .usage = "OTHER [TOLERANCE] [--map FILE] [--all]",
-      .summary = "find the node at which another run parts from ours",
+      .summary = "find the node at which another run diverges from ours",
       .help =
           "Runs the model beside OTHER: a device, a precision (with `except PATTERN`), another "
           "model, or saved tensors (.npz, a folder of .npy or .pb, Polygraphy's .json). Gives "
-          "each node's own error, with both sides fed the same inputs, and its error in all, "
+          "each node's own error, with both sides fed the same inputs, and its total error, "
           "and leaves the run at the first node over tolerance. TOLERANCE is as for `test`; "
           "FILE has lines of OURS = THEIRS. Afterwards $other:TENSOR is the other side's value. "
           "Where inputs are fed, a folder with a file for each pass, or Polygraphy's iterations, "

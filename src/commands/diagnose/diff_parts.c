@@ -36,10 +36,10 @@ static size_t list_unpaired(const struct facts *facts, bool *paired, const bool 
     const struct model *model = facts->program->model;
     size_t count = 0;
     for (size_t i = 0; i < model->edges.count; i++)
-        paired[skeleton_source(facts, model->edges.items[i])->id] |= paired[i];
+        paired[pairing_graph_source(facts, model->edges.items[i])->id] |= paired[i];
     for (size_t i = 0; i < model->edges.count; i++) {
         const struct edge *edge = model->edges.items[i];
-        if (edge->producer && !paired[skeleton_source(facts, edge)->id] &&
+        if (edge->producer && !paired[pairing_graph_source(facts, edge)->id] &&
             facts_edge_varies(facts, edge) && (!edge->graph->owner || searched[edge->graph->id]))
             names[count++] = edge->name;
     }

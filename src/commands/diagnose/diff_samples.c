@@ -29,7 +29,7 @@ static void merge_row(struct diff_row *worst, const struct diff_row *row)
 {
     if (!worst->edge)
         *worst = (struct diff_row){ row->edge, DIFF_NO_ERROR, DIFF_NO_ERROR, false };
-    take_worse(&worst->whole, &row->whole);
+    take_worse(&worst->total, &row->total);
     take_worse(&worst->own, &row->own);
     worst->over |= row->over;
 }
@@ -43,7 +43,7 @@ static void add_sample(struct survey *survey, const struct diff *diff, int64_t s
         const struct diff_row *row = &diff->rows.items[i];
         merge_row(&survey->worst[row->edge->id], row);
         if (row->edge->is_output && !row->edge->graph->owner)
-            sqnr_db = fmin(sqnr_db, row->whole.sqnr_db);
+            sqnr_db = fmin(sqnr_db, row->total.sqnr_db);
     }
     survey->passing.atol = fmax(survey->passing.atol, diff->passing.atol);
     survey->passing.of_peak = fmax(survey->passing.of_peak, diff->passing.of_peak);

@@ -2,16 +2,16 @@
 #include "engine/exec/precision.h"
 #include "src/commands/arguments.h"
 
-static void reply_regime(struct invocation *invocation, bool changed)
+static void reply_run_mode(struct invocation *invocation, bool changed)
 {
     const struct debugger *debugger = invocation->debugger;
-    const struct regime *regime = debugger_regime(debugger);
+    const struct run_mode *run_mode = debugger_run_mode(debugger);
     struct reply *reply = invocation->reply;
     int64_t excepted = 0;
-    for (size_t i = 0; regime->excepted && i < invocation->model->nodes.count; i++)
-        excepted += regime->excepted[i];
-    reply_string(reply, "device", regime->device->name);
-    reply_string(reply, "precision", precision_name(regime->precision));
+    for (size_t i = 0; run_mode->excepted && i < invocation->model->nodes.count; i++)
+        excepted += run_mode->excepted[i];
+    reply_string(reply, "device", run_mode->device->name);
+    reply_string(reply, "precision", precision_name(run_mode->precision));
     reply_int(reply, "excepted", excepted);
     reply_string(reply, "_excepted", excepted ? label_plural(excepted, "node").text : NULL);
     reply_bool(reply, "_midway", changed && debugger->cursor.steps);
@@ -35,11 +35,11 @@ static bool device_command(struct invocation *invocation)
         reply_layout(invocation->reply, "on {@bold}{device}{@}");
         return true;
     }
-    const struct regime *now = debugger_regime(debugger);
+    const struct run_mode *now = debugger_run_mode(debugger);
     if (name &&
-        !debugger_set_regime(debugger, device, now->precision, now->except, invocation->error))
+        !debugger_set_run_mode(debugger, device, now->precision, now->except, invocation->error))
         return false;
-    reply_regime(invocation, name != NULL);
+    reply_run_mode(invocation, name != NULL);
     return true;
 }
 
@@ -59,10 +59,10 @@ static bool precision_command(struct invocation *invocation)
         if (!(except = add_pattern(invocation, except, take_word(invocation))))
             return false;
     if (!expect_no_more(invocation) ||
-        (name && !debugger_set_regime(debugger, debugger_regime(debugger)->device, precision,
-                                      except, invocation->error)))
+        (name && !debugger_set_run_mode(debugger, debugger_run_mode(debugger)->device, precision,
+                                        except, invocation->error)))
         return false;
-    reply_regime(invocation, name != NULL);
+    reply_run_mode(invocation, name != NULL);
     return true;
 }
 

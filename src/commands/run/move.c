@@ -47,7 +47,7 @@ static bool collect_token(void *context, const struct completion *completion, st
     if (cursor->frames.count > 1 || cursor_next(cursor))
         return true;
     struct value *ids =
-        feeds_evaluate(cursor->runtime, completion->activation, tokens->input, error);
+        feeds_evaluate(cursor->runtime, completion->graph_run, tokens->input, error);
     int64_t rows = ids && ids->shape.rank > 1 ? ids->shape.dims[0] : 1;
     struct reply *list = rows > 1 ? reply_list(tokens->list, NULL) : tokens->list;
     for (int64_t row = 1; ids && value_is_real(ids) && ids->count && row <= rows; row++)
@@ -212,7 +212,7 @@ static bool backtrace_command(struct invocation *invocation)
     struct reply *frames = reply_list(invocation->reply, "frames");
     for (size_t i = cursor->frames.count; i-- > 0;) {
         const struct frame *frame = &cursor->frames.items[i];
-        const struct graph *graph = frame->activation->graph;
+        const struct graph *graph = frame->graph_run->graph;
         const struct node *node =
             frame->position < frame->plan->count ? frame->plan->nodes[frame->position] : NULL;
         struct reply *object =
@@ -226,8 +226,8 @@ static bool backtrace_command(struct invocation *invocation)
                                                    : "inside ");
         reply_node(object, "node", node, NODE_LAYOUT);
         reply_string(object, "graph", graph->attribute ? graph->attribute : graph->name);
-        if (activation_loop(frame->activation) == frame->activation)
-            reply_int(object, "iteration", frame->activation->iteration);
+        if (graph_run_loop(frame->graph_run) == frame->graph_run)
+            reply_int(object, "iteration", frame->graph_run->iteration);
     }
     reply_layout(invocation->reply, "{frames:lines}");
     return expect_no_more(invocation);

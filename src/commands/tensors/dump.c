@@ -67,7 +67,7 @@ static bool dump_pattern(struct invocation *invocation, const char *pattern, con
     if (!edges)
         return error_no_memory(invocation->error);
     for (size_t i = debugger->cursor.frames.count; i-- > 0;) {
-        const struct graph *graph = debugger->cursor.frames.items[i].activation->graph;
+        const struct graph *graph = debugger->cursor.frames.items[i].graph_run->graph;
         for (int j = 0; j < graph->edge_count; j++) {
             const struct edge *edge = graph->edges[j];
             if (edge->kind == EDGE_UNDEFINED || !select_matches_edge(pattern, edge))

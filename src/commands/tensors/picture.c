@@ -92,7 +92,7 @@ static void add_drawing(struct reply *reply, struct text *drawing)
 static bool heat_command(struct invocation *invocation)
 {
     enum { OTHER_LINES = 4 };
-    struct room room = invocation->session->room;
+    struct viewport viewport = invocation->session->viewport;
     struct reply *reply = invocation->reply;
     const char *kind = take_clause(invocation, "as");
     reply_string(reply, "expression", invocation->arguments);
@@ -101,8 +101,8 @@ static bool heat_command(struct invocation *invocation)
     struct picture picture;
     if (!tensor || !choose_picture(invocation, kind, tensor, &request))
         return false;
-    request.width = (int)max_i64(room.columns - 1, 1);
-    request.height = 2 * (int)max_i64(room.lines - OTHER_LINES, 1);
+    request.width = (int)max_i64(viewport.columns - 1, 1);
+    request.height = 2 * (int)max_i64(viewport.lines - OTHER_LINES, 1);
     request.zoom = DRAWING_ZOOM / 2;
     if (!picture_draw(&invocation->debugger->machine, tensor, &request, &picture,
                       invocation->error))
@@ -119,8 +119,8 @@ static bool heat_command(struct invocation *invocation)
     reply_string(reply, "_part",
                  label_picture_part(&picture, &request.slicing, &tensor->shape).text);
     struct text drawing = { 0 };
-    drawing_add_picture(&drawing, &picture, room.colours);
-    drawing_add_legend(&drawing, &picture, room.colours);
+    drawing_add_picture(&drawing, &picture, viewport.colours);
+    drawing_add_legend(&drawing, &picture, viewport.colours);
     add_drawing(reply, &drawing);
     reply_layout(reply, "{@type}{_type}{@}  {@dim}{_part}{@}\n{_drawing:raw}");
     free(picture.pixels);
@@ -131,10 +131,10 @@ static bool hist_command(struct invocation *invocation)
 {
     enum { BINS = 64, LINES = 12 };
     struct machine *machine = &invocation->debugger->machine;
-    struct room room = invocation->session->room;
+    struct viewport viewport = invocation->session->viewport;
     struct reply *reply = invocation->reply;
     const char *asked = take_clause(invocation, "bins");
-    int64_t bins = clamp_i64(room.columns - HISTOGRAM_MARGIN - 1, 1, BINS);
+    int64_t bins = clamp_i64(viewport.columns - HISTOGRAM_MARGIN - 1, 1, BINS);
     if (asked && (!text_to_int(asked, &bins) || bins < 1 || bins > MOST_BINS))
         return error_fail(invocation->error, ERROR_USAGE, "bins needs a number from 1 to %d",
                           MOST_BINS);
@@ -158,8 +158,8 @@ static bool hist_command(struct invocation *invocation)
             reply_int(counts, NULL, histogram.counts[i]);
     }
     struct text drawing = { 0 };
-    room.lines = LINES;
-    drawing_add_histogram(&drawing, &histogram, room);
+    viewport.lines = LINES;
+    drawing_add_histogram(&drawing, &histogram, viewport);
     add_drawing(reply, &drawing);
     reply_layout(reply, "{@type}{_type}{@}  " SUMMARY_LAYOUT "\n{_drawing:raw}");
     return true;

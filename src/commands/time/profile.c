@@ -105,13 +105,13 @@ static bool bench_command(struct invocation *invocation)
     reply_real(reply, "max_ms", bench.most);
     reply_real(reply, "spread",
                median > 0 ? (bench.upper_quartile - bench.lower_quartile) / median : 0);
-    reply_speed(reply, &bench.sum, reply_ceilings(invocation));
+    reply_speed(reply, &bench.sum, reply_roofline(invocation));
     reply_layout(reply, "{node}, {runs:+run} on {device}{?{_on_cpu:flag} with "
                         "{threads:+thread}?}{?: {_fallback}?}\n"
                         "  minimum {@time}{min_ms:ms}{@}   median {@time}{median_ms:ms}{@}   "
                         "maximum {max_ms:ms}   spread {spread:percent}{?   copies {_copy_ms:ms}?}\n"
                         "{?  {?{_gflops} GFLOP/s   ?}{_gb_per_s} GB/s{?   {bound}-bound, at "
-                        "{_of_ceiling} of that ceiling?}\n?}" CEILINGS_LAYOUT);
+                        "{_of_ceiling} of that ceiling?}\n?}" ROOFLINE_LAYOUT);
     return true;
 }
 

@@ -38,7 +38,7 @@ struct line {
 struct report {
     struct invocation *invocation;
     const struct imported *imported;
-    const struct ceilings *ceilings;
+    const struct roofline *roofline;
     enum grouping grouping;
     bool on_gpu; /* it was chosen for some node */
     double all;  /* the sum of the nodes' times */
@@ -51,21 +51,21 @@ static void add_rate(struct reply *object, const char *key, double rate)
     reply_printf(object, key, "%.*f", rate < 100, rate);
 }
 
-const struct ceilings *reply_ceilings(struct invocation *invocation)
+const struct roofline *reply_roofline(struct invocation *invocation)
 {
-    struct ceilings *ceilings = &invocation->session->ceilings;
-    if (!ceilings_measure(ceilings, debugger_regime(invocation->debugger)->device,
+    struct roofline *roofline = &invocation->session->roofline;
+    if (!roofline_measure(roofline, debugger_run_mode(invocation->debugger)->device,
                           &invocation->debugger->machine))
         return NULL;
     struct reply *object =
         reply_object(invocation->reply, "ceilings",
                      "{_gflops} GFLOP/s in a float32 product and {_gb_per_s} GB/s in a large copy");
-    reply_string(invocation->reply, "_reacher", ceilings->device->gpu ? "GPU" : "machine");
-    reply_real(object, "gflops", ceilings->gflops);
-    reply_real(object, "gb_per_s", ceilings->gb_per_s);
-    add_rate(object, "_gflops", ceilings->gflops);
-    add_rate(object, "_gb_per_s", ceilings->gb_per_s);
-    return ceilings;
+    reply_string(invocation->reply, "_reacher", roofline->device->gpu ? "GPU" : "machine");
+    reply_real(object, "gflops", roofline->gflops);
+    reply_real(object, "gb_per_s", roofline->gb_per_s);
+    add_rate(object, "_gflops", roofline->gflops);
+    add_rate(object, "_gb_per_s", roofline->gb_per_s);
+    return roofline;
 }
 
 void reply_device(struct reply *object, const struct profile_row *row)
@@ -80,7 +80,7 @@ void reply_device(struct reply *object, const struct profile_row *row)
 }
 
 void reply_speed(struct reply *object, const struct profile_row *row,
-                 const struct ceilings *ceilings)
+                 const struct roofline *roofline)
 {
     if (!(row->millis > 0))
         return;
@@ -93,8 +93,8 @@ void reply_speed(struct reply *object, const struct profile_row *row,
     reply_real(object, "gb_per_s", bandwidth);
     if (bandwidth > 0)
         add_rate(object, "_gb_per_s", bandwidth);
-    if (ceilings && row->device == ceilings->device && bandwidth > 0) {
-        double compute = gflops / ceilings->gflops, memory = bandwidth / ceilings->gb_per_s;
+    if (roofline && row->device == roofline->device && bandwidth > 0) {
+        double compute = gflops / roofline->gflops, memory = bandwidth / roofline->gb_per_s;
         reply_string(object, "bound", compute > memory ? "compute" : "memory");
         reply_real(object, "of_ceiling", fmax(compute, memory));
         reply_printf(object, "_of_ceiling", "%.0f%%", 100 * fmax(compute, memory));
@@ -121,7 +121,7 @@ static void add_times(struct reply *object, const struct report *report, const s
     reply_real(object, "ms", row->millis);
     reply_real(object, "share", report->all > 0 ? row->millis / report->all : 0);
     reply_int(object, "calls", row->calls);
-    reply_speed(object, row, report->ceilings);
+    reply_speed(object, row, report->roofline);
     reply_int(object, "live_bytes", row->live_bytes);
     if (!line->has_theirs)
         return;
@@ -137,7 +137,7 @@ static void add_name(struct reply *object, const struct report *report, const ch
 {
     size_t length = strlen(name),
            room = (size_t)max_i64(LEAST_NAME,
-                                  report->invocation->session->room.columns - (int64_t)used);
+                                  report->invocation->session->viewport.columns - (int64_t)used);
     const char *tail = length > room ? name + length - (room - 3) : name;
     while ((*tail & 0xc0) == 0x80)
         tail++;
@@ -354,7 +354,7 @@ bool reply_profile(struct invocation *invocation, const struct profile *profile,
     struct report report = { .invocation = invocation,
                              .imported = imported,
                              .grouping = grouping,
-                             .ceilings = reply_ceilings(invocation) };
+                             .roofline = reply_roofline(invocation) };
     if (!make_lines(&report, profile))
         return error_no_memory(invocation->error);
     add_nodes(&report, profile->row_count);
@@ -385,7 +385,7 @@ bool reply_profile(struct invocation *invocation, const struct profile *profile,
                    "{_left_ms:ms}\n{_left_over:lines}?}"
                    "{@bold}{total_ms:ms}{@} a pass in onnxview, the median of {runs} on "
                    "{threads:+thread}\n{imported}\n"
-                 : CEILINGS_LAYOUT
+                 : ROOFLINE_LAYOUT
             "{?Results take {live_bytes:bytes} at most, at {peak}\n?}"
             "{@bold}{total_ms:ms}{@} a pass, the median of {runs} on {threads:+thread}\n");
     if (!layout)

@@ -7,17 +7,17 @@
 
 enum grouping { BY_NODE, BY_OP, BY_SCOPE };
 
-#define CEILINGS_LAYOUT "{?{@dim}This {_reacher} reaches {ceilings}{@}\n?}"
+#define ROOFLINE_LAYOUT "{?{@dim}This {_reacher} reaches {ceilings}{@}\n?}"
 
 /* Adds "ceilings", which are measured on first use; NULL where they cannot be. */
-const struct ceilings *reply_ceilings(struct invocation *invocation);
+const struct roofline *reply_roofline(struct invocation *invocation);
 
 /* Adds device; fallback where that is not the one chosen; and copy_ms where a GPU is involved. */
 void reply_device(struct reply *object, const struct profile_row *row);
 
-/* Adds gflops, gb_per_s, bound and of_ceiling, as far as they apply. `ceilings` may be NULL. */
+/* Adds gflops, gb_per_s, bound and of_ceiling, as far as they apply. `roofline` may be NULL. */
 void reply_speed(struct reply *object, const struct profile_row *row,
-                 const struct ceilings *ceilings);
+                 const struct roofline *roofline);
 
 /* `imported` may be NULL. */
 bool reply_profile(struct invocation *invocation, const struct profile *profile,

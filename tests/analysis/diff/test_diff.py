@@ -319,7 +319,7 @@ def test_dynamic_quantisation_pairs_a_product_with_its_rescaled_result(tmp_path)
 def test_the_text_is_short_and_leads_with_the_answer(tmp_path):
     other = save(tmp_path, scaled(attention(), "wv", 1.05), "other.onnx")
     lines = show(save(tmp_path, attention()), f"diff {other}").stdout.splitlines()
-    assert lines[0] == f"parts from {other} at #2 MatMul"
+    assert lines[0] == f"diverges from {other} at #2 MatMul"
     assert len(lines) < 12
     assert '  #2 MatMul: the weight "wv": it differs by 5%' in lines
 
