@@ -43,21 +43,33 @@ static bool run_line(struct session *session, const struct options *options, con
     return !session->quitting && (ok || options->keep_going);
 }
 
+/* A line ends with LF, CR or both. Nothing is read beyond a CR, since a pipe may hold no more until
+ * the line is answered: the LF of a pair makes an empty line, which does nothing. */
+static bool read_line(FILE *stream, struct text *line)
+{
+    text_truncate(line, 0);
+    int c;
+    while ((c = getc(stream)) != EOF && c != '\n' && c != '\r')
+        text_add_bytes(line, &(char){ (char)c }, 1);
+    return !line->failed && !ferror(stream) && (c != EOF || line->length);
+}
+
 bool batch_run_stream(struct session *session, const struct options *options, FILE *stream)
 {
-    char *line = NULL;
-    size_t capacity = 0;
+    struct text line = { 0 };
     bool going = true;
-    for (bool first = true; going && getline(&line, &capacity, stream) >= 0; first = false)
+    for (bool first = true; going && read_line(stream, &line); first = false) {
+        const char *command = text_string(&line);
         going = run_line(session, options,
-                         line + (first && text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0));
-    if (going && ferror(stream)) {
+                         command + (first && text_starts_with(command, "\xef\xbb\xbf") ? 3 : 0));
+    }
+    if (going && (ferror(stream) || line.failed)) {
         session->interrupted = errno == EINTR;
         if (!session->interrupted)
             fprintf(stderr, "error: cannot read commands: %s\n", strerror(errno));
         going = give_up(session);
     }
-    free(line);
+    text_free(&line);
     return going;
 }
 

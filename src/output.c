@@ -87,21 +87,22 @@ struct viewport output_viewport(void)
     return viewport;
 }
 
-static bool write_reply(const struct reply *reply, bool json)
+static bool print_text(const struct reply *reply)
 {
     struct text text = { 0 };
-    if (json) {
-        reply_json(reply, &text);
-        text_add(&text, "\n");
-    } else {
-        reply_text(reply, output_viewport().columns, &text);
-    }
+    reply_text(reply, output_viewport().columns, &text);
     bool complete = !text.failed;
-    if (reply_is_ok(reply))
-        output_messages(reply);
     if (complete)
         output_styled(stdout, &text);
     text_free(&text);
+    return complete;
+}
+
+static bool write_reply(const struct reply *reply, bool json)
+{
+    if (reply_is_ok(reply))
+        output_messages(reply);
+    bool complete = json ? reply_json_print(reply, stdout) : print_text(reply);
     bool written = complete && fflush(stdout) == 0 && !ferror(stdout);
     if (!written)
         fprintf(stderr, "error: cannot write the reply: %s\n", strerror(complete ? errno : ENOMEM));

@@ -1,5 +1,6 @@
 libengine_a_SOURCES += %D%/clock.h
 libengine_a_SOURCES += %D%/error.c %D%/error.h
+libengine_a_SOURCES += %D%/library.c %D%/library.h
 libengine_a_SOURCES += %D%/memory.c %D%/memory.h
 libengine_a_SOURCES += %D%/random.c %D%/random.h
 libengine_a_SOURCES += %D%/sanitizer.h

@@ -4,6 +4,8 @@
 
 struct machine machine_open(int threads, const atomic_bool *cancel, struct pool *pool)
 {
+    if (pool)
+        pool->cancel = cancel;
     return (struct machine){ .threads = threads,
                              .cancel = cancel,
                              .pool = pool,

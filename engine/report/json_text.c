@@ -29,13 +29,16 @@ void json_text_string(struct text *out, const char *bytes, size_t length)
 void json_text_real(struct text *out, double x, enum dtype dtype)
 {
     struct label label = label_exact(x, dtype);
-    if (!isfinite(x))
+    if (!isfinite(x)) {
         text_printf(out, "\"%s\"", label.text);
-    else
-        text_printf(out, "%s%s", label.text, strpbrk(label.text, ".e") ? "" : ".0");
+        return;
+    }
+    text_add(out, label.text);
+    if (!strpbrk(label.text, ".e"))
+        text_add(out, ".0");
 }
 
-void json_text_element(struct text *out, const struct value *tensor, int64_t index)
+static void add_element(struct text *out, const struct value *tensor, int64_t index)
 {
     if (tensor->dtype == DTYPE_STRING) {
         const struct string *string = tensor_at(tensor, index);
@@ -54,23 +57,79 @@ void json_text_element(struct text *out, const struct value *tensor, int64_t ind
     }
 }
 
-int64_t json_text_items(const struct value *tensor, int axis)
+/* The items in each list for this axis: none where they would be over a million empty lists. */
+static int64_t count_items(const struct value *tensor, int axis)
 {
     enum { MOST_EMPTY_LISTS = 1 << 20 };
     bool endless = !tensor->count && shape_product(&tensor->shape, 0, axis + 1) > MOST_EMPTY_LISTS;
     return endless ? 0 : tensor->shape.dims[axis];
 }
 
-void json_text_map(struct text *out, const struct value *map)
+static void add_map(struct text *out, const struct value *map)
 {
     const struct value *keys = map->items[MAP_KEYS];
     const char *quote = keys->dtype == DTYPE_STRING ? "" : "\"";
     text_add(out, "{");
     for (int64_t i = 0; i < keys->count; i++) {
         text_printf(out, "%s%s", i ? "," : "", quote);
-        json_text_element(out, keys, i);
+        add_element(out, keys, i);
         text_printf(out, "%s:", quote);
-        json_text_element(out, map->items[MAP_VALUES], i);
+        add_element(out, map->items[MAP_VALUES], i);
     }
     text_add(out, "}");
+}
+
+void json_flush(const struct json_writer *writer)
+{
+    if (!writer->text->failed)
+        fwrite(text_string(writer->text), 1, writer->text->length, writer->stream);
+    text_truncate(writer->text, 0);
+}
+
+static bool can_go_on(const struct json_writer *writer)
+{
+    enum { LONG_TEXT = 1 << 16 };
+    if (writer->stream && writer->text->length > LONG_TEXT) {
+        json_flush(writer);
+        if (ferror(writer->stream) || (writer->cancel && *writer->cancel))
+            return false;
+    }
+    return !writer->text->failed;
+}
+
+static bool write_axis(const struct json_writer *writer, const struct value *tensor, int axis,
+                       int64_t *next)
+{
+    if (axis == tensor->shape.rank) {
+        add_element(writer->text, tensor, (*next)++);
+        return can_go_on(writer);
+    }
+    const char *separator = writer->line_per_row && axis + 1 < tensor->shape.rank ? ",\n" : ",";
+    text_add(writer->text, "[");
+    for (int64_t i = 0, items = count_items(tensor, axis); i < items; i++) {
+        text_add(writer->text, i ? separator : "");
+        if (!write_axis(writer, tensor, axis + 1, next))
+            return false;
+    }
+    text_add(writer->text, "]");
+    return can_go_on(writer);
+}
+
+bool json_write_value(const struct json_writer *writer, const struct value *value)
+{
+    if (value->kind == VALUE_TENSOR)
+        return write_axis(writer, value, 0, &(int64_t){ 0 });
+    if (value->kind == VALUE_MAP) {
+        add_map(writer->text, value);
+        return can_go_on(writer);
+    }
+    bool is_list = value->kind == VALUE_SEQUENCE;
+    text_add(writer->text, is_list ? "[" : value->count ? "" : "null");
+    for (int64_t i = 0; i < value->count; i++) {
+        text_add(writer->text, !i ? "" : writer->line_per_row ? ",\n" : ",");
+        if (!json_write_value(writer, value->items[i]))
+            return false;
+    }
+    text_add(writer->text, is_list ? "]" : "");
+    return can_go_on(writer);
 }

@@ -1,6 +1,8 @@
-/* Strings and numbers as JSON, for replies and for files. */
+/* Strings, numbers and tensors as JSON, for replies and for files. */
 #ifndef ENGINE_REPORT_JSON_TEXT_H
 #define ENGINE_REPORT_JSON_TEXT_H
+
+#include <stdio.h>
 
 #include "engine/tensor/value.h"
 
@@ -10,13 +12,19 @@ void json_text_string(struct text *out, const char *bytes, size_t length);
 /* With every digit that `dtype` needs. What is not finite is "nan", "inf" or "-inf". */
 void json_text_real(struct text *out, double x, enum dtype dtype);
 
-/* A complex number is a list of its two parts. */
-void json_text_element(struct text *out, const struct value *tensor, int64_t index);
+struct json_writer {
+    struct text *text;
+    FILE *stream; /* takes `text` whenever that has grown long; NULL leaves it all in `text` */
+    bool line_per_row;
+    const atomic_bool *cancel; /* may be NULL */
+};
 
-/* The items in each list for this axis: none where they would be over a million empty lists. */
-int64_t json_text_items(const struct value *tensor, int axis);
+/* A tensor is nested lists, a complex number a list of its two parts, and a map an object, whose
+ * keys are strings also where the map has integers. It stops early, and returns false, when it is
+ * cancelled or the text or the stream has failed. */
+bool json_write_value(const struct json_writer *writer, const struct value *value);
 
-/* An object, whose keys are strings also where the map has integers. */
-void json_text_map(struct text *out, const struct value *map);
+/* Moves the rest of the text to the stream, unless the text has failed. */
+void json_flush(const struct json_writer *writer);
 
 #endif

@@ -27,6 +27,8 @@
 #ifndef ENGINE_REPORT_REPLY_H
 #define ENGINE_REPORT_REPLY_H
 
+#include <stdio.h>
+
 #include "engine/tensor/fact.h"
 
 enum reply_kind {
@@ -89,6 +91,10 @@ const struct reply *reply_get(const struct reply *object, const char *key);
 
 /* One line, without its end. */
 void reply_json(const struct reply *reply, struct text *out);
+
+/* The same line with its end, written in pieces so that a large tensor's text is never held whole.
+ * False means no memory; a failed write shows in the stream. */
+bool reply_json_print(const struct reply *reply, FILE *stream);
 
 /* Whole lines of styled text (style.h), for `width` columns. */
 void reply_text(const struct reply *reply, int width, struct text *out);

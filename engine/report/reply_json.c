@@ -1,48 +1,15 @@
 /* A reply as JSON. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "engine/report/json_text.h"
 #include "engine/report/reply.h"
-#include "engine/report/value_text.h"
 
-static void add_axis(struct text *out, const struct value *tensor, int axis, int64_t *next)
-{
-    if (axis == tensor->shape.rank) {
-        json_text_element(out, tensor, (*next)++);
-        return;
-    }
-    text_add(out, "[");
-    for (int64_t i = 0, items = json_text_items(tensor, axis); i < items && !out->failed; i++) {
-        text_add(out, i ? "," : "");
-        add_axis(out, tensor, axis + 1, next);
-    }
-    text_add(out, "]");
-}
+static void add_reply(const struct json_writer *writer, const struct reply *reply);
 
-static void add_value(struct text *out, const struct value *value)
+static void add_items(const struct json_writer *writer, const struct reply *parent)
 {
-    if (value->kind == VALUE_TENSOR) {
-        add_axis(out, value, 0, &(int64_t){ 0 });
-    } else if (value->kind == VALUE_MAP) {
-        json_text_map(out, value);
-    } else if (value->kind == VALUE_OPTIONAL && !value->count) {
-        text_add(out, "null");
-    } else if (value->kind == VALUE_OPTIONAL) {
-        add_value(out, value->items[0]);
-    } else {
-        text_add(out, "[");
-        for (int64_t i = 0; i < value->count; i++) {
-            text_add(out, i ? "," : "");
-            add_value(out, value->items[i]);
-        }
-        text_add(out, "]");
-    }
-}
-
-static void add_items(struct text *out, const struct reply *parent)
-{
+    struct text *out = writer->text;
     bool object = parent->kind == REPLY_OBJECT;
     const char *separator = "";
     text_add(out, object ? "{" : "[");
@@ -55,13 +22,14 @@ static void add_items(struct text *out, const struct reply *parent)
             json_text_string(out, item->key, strlen(item->key));
             text_add(out, ":");
         }
-        reply_json(item, out);
+        add_reply(writer, item);
     }
     text_add(out, object ? "}" : "]");
 }
 
-void reply_json(const struct reply *reply, struct text *out)
+static void add_reply(const struct json_writer *writer, const struct reply *reply)
 {
+    struct text *out = writer->text;
     switch (reply->kind) {
     case REPLY_NULL:
         text_add(out, "null");
@@ -79,11 +47,28 @@ void reply_json(const struct reply *reply, struct text *out)
         json_text_string(out, reply->string, strlen(reply->string));
         break;
     case REPLY_VALUE:
-        add_value(out, reply->value);
+        json_write_value(writer, reply->value);
         break;
     case REPLY_LIST:
     case REPLY_OBJECT:
-        add_items(out, reply);
+        add_items(writer, reply);
         break;
     }
+}
+
+void reply_json(const struct reply *reply, struct text *out)
+{
+    add_reply(&(struct json_writer){ .text = out }, reply);
+}
+
+bool reply_json_print(const struct reply *reply, FILE *stream)
+{
+    struct text text = { 0 };
+    struct json_writer writer = { .text = &text, .stream = stream };
+    add_reply(&writer, reply);
+    text_add(&text, "\n");
+    json_flush(&writer);
+    bool complete = !text.failed;
+    text_free(&text);
+    return complete;
 }

@@ -21,9 +21,68 @@ struct label label_real(double x, int digits)
     return whole ? label_printf("%.0f", x) : label_printf("%.*g", digits, x);
 }
 
+/* What %g makes of the decimal `digits` times ten to the `exponent`, with the point after the first
+ * of the `precision` digits. The exponent has at most two digits. */
+static void write_decimal(char *to, int64_t digits, int precision, int exponent)
+{
+    bool scientific = exponent < -4 || exponent >= precision;
+    int whole = scientific ? 1 : exponent + 1, count = precision;
+    char figures[16];
+    for (int i = precision; i-- > 0; digits /= 10)
+        figures[i] = (char)('0' + digits % 10);
+    while (count > 1 && count > whole && figures[count - 1] == '0')
+        count--;
+    for (int i = whole > 0 ? 0 : whole - 1; i < count; i++) {
+        if (i == whole)
+            *to++ = '.';
+        *to++ = (char)(i < 0 ? '0' : figures[i]);
+    }
+    if (scientific) {
+        *to++ = 'e';
+        *to++ = exponent < 0 ? '-' : '+';
+        *to++ = (char)('0' + abs(exponent) / 10);
+        *to++ = (char)('0' + abs(exponent) % 10);
+    }
+    *to = '\0';
+}
+
+/* `label_exact` for a float32 of an everyday size, without the printf and strtof that would take
+ * most of a large dump's time. A float32 times a power of ten up to 1e12 is exact in a double, so
+ * it rounds as in printf. False for a number that would need another power. */
+static bool write_float_quickly(char *to, double x)
+{
+    static const double powers[] = { 1,   1e1, 1e2, 1e3,  1e4,  1e5, 1e6,
+                                     1e7, 1e8, 1e9, 1e10, 1e11, 1e12 };
+    double size = fabs(x);
+    if (signbit(x))
+        *to++ = '-';
+    if (size == 0) {
+        write_decimal(to, 0, 1, 0);
+        return true;
+    }
+    if (!(size >= 1e-7 && size < 1e6) || (float)size != size)
+        return false;
+    int exponent = 5;
+    while (size * powers[5 - exponent] < 1e5 && exponent > -7)
+        exponent--;
+    for (int precision = 6; precision - 1 - exponent < (int)COUNT_OF(powers); precision++) {
+        double power = powers[precision - 1 - exponent], digits = nearbyint(size * power);
+        if (precision > 9 || digits >= powers[precision])
+            return false;
+        if ((float)(digits / power) == size) {
+            write_decimal(to, (int64_t)digits, precision, exponent);
+            return true;
+        }
+    }
+    return false;
+}
+
 struct label label_exact(double x, enum dtype dtype)
 {
     bool wide = dtype == DTYPE_F64;
+    struct label quick;
+    if (!wide && write_float_quickly(quick.text, x))
+        return quick;
     for (int digits = wide ? 15 : 6;; digits++) {
         struct label label = isnan(x) ? label_printf("nan") : label_printf("%.*g", digits, x);
         if (isnan(x) || digits == 17 ||

@@ -38,6 +38,9 @@ struct pool {
     bool (*reclaim)(void *owner);
     void *owner;
 
+    const atomic_bool
+        *cancel; /* its machine's, for long work that has only the pool; may be NULL */
+
     pthread_mutex_t lock; /* over what follows */
     size_t idle;          /* bytes in `free_lists` */
     struct buffer *free_lists[POOL_CLASSES];

@@ -137,6 +137,29 @@ def test_rows_that_were_left_out_are_told(tmp_path):
     assert "from line 2 on" in read(tmp_path, "1,2,3\n,,\n4,5,6\n")[0]["notes"][0]
 
 
+@pytest.mark.parametrize(
+    ("data", "line"),
+    [
+        ("1\n\n3\n", 2),
+        ("size\r\n\r\n1\r\n3\r\n", 2),
+        ("1\n\n# and then\n3\n", 2),
+        ("1\n3\n\n\n", None),
+        ("A title\n\nsize\n1\n3\n", None),
+    ],
+)
+def test_an_empty_line_in_a_lone_column_is_told(tmp_path, data, line):
+    reply, values = read(tmp_path, data, x=(F32, ["n"]))
+    told = [note for note in reply.get("notes", []) if "left out" in note]
+    assert values == [1, 3]
+    assert [f"from line {line} on" in note for note in told] == ([True] if line else [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16le", "utf-16be"])
+@pytest.mark.parametrize("word", ["München", "café", "µ", '"Big" Apple'])
+def test_short_text_keeps_its_letters_and_quotes(tmp_path, word, encoding):
+    assert read(tmp_path, f"{word}\nb\n".encode(encoding), x=(TEXT, ["n"]))[1] == [word, "b"]
+
+
 @pytest.mark.parametrize(("name", "delimiter"), [("x.csv", ","), ("x.tsv", "\t"), ("x.txt", None)])
 def test_a_dump_reads_back_to_the_bit(tmp_path, name, delimiter):
     x = floats(4, 3)

@@ -1,5 +1,6 @@
 """safetensors, raw, JSON, picture and sound files, against the libraries that users have."""
 
+import ctypes
 import json
 import struct
 
@@ -295,6 +296,47 @@ def test_every_kind_of_wav(tag, bits, extensible):
     assert "10 samples at 22050 Hz" in note
 
 
+@pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000])
+def test_wav_that_was_written_to_a_pipe(size):
+    samples = np.arange(20, dtype=np.int16).reshape(10, 2)
+    whole, unknown = wav_of(samples.tobytes(), 16), struct.pack("<I", size)
+    streamed = b"RIFF" + unknown + whole[8:-44] + unknown + whole[-40:]
+    assert_same(read((I16, ["n", 2]), write("a.wav", streamed))[0], samples)
+
+
+def encode(name, form, samples):
+    """Writes 16-bit mono at 16 kHz in one of libsndfile's formats."""
+    library = ctypes.CDLL("libsndfile.so.1")
+    library.sf_open.restype = ctypes.c_void_p
+    info = ctypes.create_string_buffer(struct.pack("q6i", 0, 16000, 1, form, 0, 0, 0))
+    file = ctypes.c_void_p(library.sf_open(name.encode(), 0x20, info))
+    if not file:
+        pytest.skip(f"this libsndfile cannot write {name}")
+    library.sf_write_short(file, samples.tobytes(), ctypes.c_int64(len(samples)))
+    library.sf_close(file)
+    return name
+
+
+TONE = np.int16(16000 * np.sin(np.arange(16000) / 8))
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "loss"),
+    [("a.flac", 0x170002, 0), ("a.ogg", 0x200060, 0.02), ("a.mp3", 0x230082, 0.02)],
+)
+def test_compressed_sound(name, form, loss):
+    got, note = read((F32, ["n"]), encode(name, form, TONE))
+    assert "16000 samples at 16000 Hz" in note
+    assert np.abs(got - TONE / 32768).mean() <= loss
+    assert np.abs(read((I16, ["n"]), name)[0] - TONE).mean() <= loss * 32768
+
+
+def test_flac_that_is_cut_short():
+    with open(encode("a.flac", 0x170002, TONE), "r+b") as file:
+        file.truncate(file.seek(0, 2) // 2)
+    assert "of 16000 samples" in refusal((F32, ["n"]), "a.flac")
+
+
 def test_sound_takes_the_shape_of_the_input():
     samples = np.arange(-10, 10, dtype=np.int16).reshape(10, 2) * 1000
     wavfile.write("two.wav", 16000, samples)
@@ -316,12 +358,12 @@ def test_sound_takes_the_shape_of_the_input():
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        (b"ID3" + bytes(40), "does not start with RIFF"),
-        (wav_of(bytes(40), 16)[:-3], "37 of 40 bytes"),
-        (wav_of(bytes(40), 16)[:30], "truncated"),
-        (wav_of(bytes(40), 8, tag=7), "encoding is number 7"),
-        (wav_of(bytes(40), 16, channels=0), "0 channels"),
-        (wav_of(bytes(40), 16).replace(b"fmt ", b"junk"), "no fmt chunk"),
+        (b"ID3" + bytes(40), "cannot be read as sound"),
+        (wav_of(bytes(40), 16)[:-3], "9 of 10 samples"),
+        (wav_of(bytes(40), 16)[:30], "cannot be read as sound"),
+        (wav_of(bytes(40), 8, tag=99), "cannot be read as sound"),
+        (wav_of(bytes(40), 16, channels=0), "Channel count is zero"),
+        (wav_of(bytes(40), 16).replace(b"fmt ", b"junk"), "cannot be read as sound"),
         (wav_of(b"", 16), "no samples"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -26,15 +26,21 @@ struct joiner {
     struct text key;
 };
 
+/* Leaves the slot's key in the joiner. NULL where there is no such slot yet. */
+static struct slot *look_up(struct joiner *joiner, const struct slot *owner, const char *name)
+{
+    text_truncate(&joiner->key, 0);
+    text_printf(&joiner->key, "%zu/%s", owner ? owner->number : 0, name);
+    return table_get(&joiner->by_key, text_string(&joiner->key));
+}
+
 /* NULL means no memory. */
 static struct slot *find_slot(struct joiner *joiner, const struct slot *owner, const char *name,
                               bool *is_new)
 {
-    text_truncate(&joiner->key, 0);
-    text_printf(&joiner->key, "%zu/%s", owner ? owner->number : 0, name);
+    struct slot *slot = look_up(joiner, owner, name);
     if (joiner->key.failed)
         return NULL;
-    struct slot *slot = table_get(&joiner->by_key, text_string(&joiner->key));
     *is_new = !slot;
     if (slot)
         return slot;
@@ -107,7 +113,6 @@ static bool add_sample(struct joiner *joiner, struct slot *slot, const struct or
     }
     slot->samples->host += event->duration / 1e3;
     slot->samples->gpu += event->gpu / 1e3;
-    slot->row.name = event->name;
     slot->row.op = event->op;
     slot->row.provider = event->provider;
     return true;
@@ -125,10 +130,14 @@ static bool add_theirs(struct joiner *joiner, const struct ort_profile *theirs, 
         const struct placing *parent = latest[event->thread % THREAD_SLOTS];
         while (parent && !is_inside(event, parent->event))
             parent = parent->parent;
-        struct slot *slot =
-            find_slot(joiner, parent ? parent->slot : NULL, event->name, &(bool){ false });
+        const struct slot *owner = parent ? parent->slot : NULL;
+        bool is_literal =
+            !look_up(joiner, owner, event->name) && look_up(joiner, owner, event->literal_name);
+        const char *name = is_literal ? event->literal_name : event->name;
+        struct slot *slot = find_slot(joiner, owner, name, &(bool){ false });
         if (!slot || !add_sample(joiner, slot, event))
             return false;
+        slot->row.name = name;
         if (parent)
             parent->slot->samples->host -= event->duration / 1e3;
         placings[i] = (struct placing){ event, parent, slot };

@@ -187,6 +187,15 @@ static bool has_decimal_commas(const struct csv *csv)
     return shown;
 }
 
+/* In a lone column, an empty line is how a spreadsheet saves an empty cell. One that parts a title
+ * from the table is not. */
+static void mark_empty_lines(struct csv *csv, bool has_title)
+{
+    struct csv_row *rows = (struct csv_row *)csv->rows;
+    for (int64_t i = has_title; i < csv->count; i++)
+        rows[i].hollow_line = rows[i].blank_line;
+}
+
 bool csv_read(struct csv *csv, const char *path, struct arena *arena, struct error *error)
 {
     int64_t width;
@@ -197,6 +206,8 @@ bool csv_read(struct csv *csv, const char *path, struct arena *arena, struct err
         int64_t titles = csv->end > 1 ? count_titles(csv) : count_titles_of_column(csv);
         csv->rows += titles;
         csv->count -= titles;
+        if (csv->end == 1)
+            mark_empty_lines(csv, titles > 0);
     }
     for (const struct csv_row *row = csv->rows; csv->count && row < csv->rows + csv->count; row++)
         if (row->count < csv->end || row->used > csv->end)

@@ -18,7 +18,8 @@ struct csv_row {
     int64_t used; /* without the empty cells at its end */
     int64_t line; /* in the file, from 1 */
     bool is_comment;
-    int64_t hollow_line; /* one just above it that has only delimiters, or 0 */
+    int64_t hollow_line; /* one just above it that has only empty cells, or 0 */
+    int64_t blank_line;  /* the same, but counting a line with nothing on it too */
 };
 
 struct csv {

@@ -1,4 +1,8 @@
-/* From a file's text to rows of cells: the delimiter and quotes. */
+/* From a file's text to rows of cells: the delimiter and quotes.
+ *
+ * libcsv cannot do this. A cell such as `"Big" Apple`, which is common in TSV files of text, is an
+ * error in its strict mode, and otherwise swallows the rows after it. Nor can it split at runs of
+ * blanks, as numpy.savetxt's files need. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -153,7 +157,7 @@ struct splitter {
     struct scanner scanner;
     VECTOR(struct string) cells; /* of the row in hand */
     VECTOR(struct csv_row) rows;
-    int64_t hollow_line; /* since the last row */
+    int64_t hollow_line, blank_line; /* since the last row */
 };
 
 static bool split_row(struct splitter *splitter, struct arena *arena)
@@ -174,10 +178,15 @@ static bool split_row(struct splitter *splitter, struct arena *arena)
     if (!row.used && !(row.count == 1 && span.quoted)) {
         if (row.count > 1 && !splitter->hollow_line)
             splitter->hollow_line = row.line;
+        if (!row.is_comment && !splitter->blank_line)
+            splitter->blank_line = row.line;
         return true;
     }
     row.hollow_line = splitter->hollow_line;
     splitter->hollow_line = 0;
+    row.blank_line = splitter->blank_line;
+    if (!row.is_comment)
+        splitter->blank_line = 0;
     row.cells = arena_copy(arena, splitter->cells.items, (size_t)row.count, sizeof *row.cells);
     return row.cells && VECTOR_PUSH(&splitter->rows, row);
 }

@@ -138,73 +138,34 @@ static bool json_file_open(struct archive *archive, const char *path, struct are
     return first != NULL;
 }
 
-struct writer {
-    FILE *stream;
-    struct text text; /* what is not written yet */
-};
-
-static void flush(struct writer *writer)
-{
-    fputs(text_string(&writer->text), writer->stream);
-    text_truncate(&writer->text, 0);
-}
-
-static void write_axis(struct writer *writer, const struct value *tensor, int axis, int64_t *next)
-{
-    if (writer->text.length > CHUNK)
-        flush(writer);
-    if (axis == tensor->shape.rank) {
-        json_text_element(&writer->text, tensor, (*next)++);
-        return;
-    }
-    int64_t items = json_text_items(tensor, axis);
-    text_add(&writer->text, "[");
-    for (int64_t i = 0; i < items && !ferror(writer->stream); i++) {
-        text_add(&writer->text, !i ? "" : axis + 1 < tensor->shape.rank ? ",\n" : ",");
-        write_axis(writer, tensor, axis + 1, next);
-    }
-    text_add(&writer->text, "]");
-}
-
-static void write_value(struct writer *writer, const struct value *value)
-{
-    if (value->kind == VALUE_TENSOR) {
-        write_axis(writer, value, 0, &(int64_t){ 0 });
-    } else if (value->kind == VALUE_MAP) {
-        json_text_map(&writer->text, value);
-    } else {
-        bool is_list = value->kind == VALUE_SEQUENCE;
-        text_add(&writer->text, is_list ? "[" : value->count ? "" : "null");
-        for (int64_t i = 0; i < value->count; i++) {
-            text_add(&writer->text, i ? ",\n" : "");
-            write_value(writer, value->items[i]);
-        }
-        text_add(&writer->text, is_list ? "]" : "");
-    }
-    flush(writer);
-}
-
 static bool json_file_write(struct output *output, const struct archive *archive, struct pool *pool,
                             struct error *error)
 {
-    struct writer writer = { .stream = output->stream };
-    bool named = !archive_is_one_value(archive), ok = true;
-    text_add(&writer.text, named ? "{" : "");
-    for (size_t i = 0; ok && i < archive->count && !ferror(output->stream); i++) {
+    struct text text = { 0 };
+    struct json_writer writer = { .text = &text,
+                                  .stream = output->stream,
+                                  .line_per_row = true,
+                                  .cancel = pool ? pool->cancel : NULL };
+    bool named = !archive_is_one_value(archive), ok = true, whole = true;
+    text_add(&text, named ? "{" : "");
+    for (size_t i = 0; ok && whole && i < archive->count; i++) {
         if (named) {
-            text_add(&writer.text, i ? ",\n" : "");
-            json_text_string(&writer.text, archive->names[i], strlen(archive->names[i]));
-            text_add(&writer.text, ":");
+            text_add(&text, i ? ",\n" : "");
+            json_text_string(&text, archive->names[i], strlen(archive->names[i]));
+            text_add(&text, ":");
         }
         struct value *value = archive->get(archive, i, NULL, pool, error);
         if ((ok = value != NULL))
-            write_value(&writer, value);
+            whole = json_write_value(&writer, value);
         value_release(value);
     }
-    text_add(&writer.text, named ? "}\n" : "\n");
-    flush(&writer);
-    ok = ok && (!writer.text.failed || error_no_memory(error));
-    text_free(&writer.text);
+    text_add(&text, named ? "}\n" : "\n");
+    json_flush(&writer);
+    if (ok && text.failed)
+        ok = error_no_memory(error);
+    else if (ok && !whole && !ferror(output->stream)) /* closing it reports a failed write */
+        ok = error_interrupted(error);
+    text_free(&text);
     return ok;
 }
 

@@ -1,5 +1,6 @@
-/* ONNX Runtime does not escape names, so its own layout is read by its landmarks. A file that some
- * other program has laid out again is JSON. */
+/* Jansson parses ONNX Runtime's own layout one event at a time, so a file may be huge or cut short.
+ * Version 1.26 does not escape names, which no JSON parser can take, so those are cut out first. A
+ * file that some other program has laid out again is parsed whole. */
 #include "engine/formats/text/ort_profile.h"
 
 #include <jansson.h>
@@ -14,16 +15,18 @@
 #define EVENT_START "\n{\"cat\" : \""
 #define NAME_START "\"ph\" : \"X\",\"name\" :\""
 #define NAME_END "\",\"args\" : {"
+#define PARENT_START "\"parent_name\" : \""
 #define NODE_SUFFIX "_kernel_time"
 
 struct reader {
     struct ort_profile *profile;
-    struct table latest; /* by a node's name: the index of its latest event */
+    struct table latest; /* by a node's literal name: the index of its latest event */
+    bool unescaped;      /* some name is no JSON string, so this version escapes none */
 };
 
 /* Any event. Its strings are borrowed, and "" where it has none. */
 struct fields {
-    const char *category, *name, *op, *provider, *parent;
+    const char *category, *name, *literal_name, *op, *provider, *parent;
     double thread, start, duration;
 };
 
@@ -38,6 +41,7 @@ static bool add_node(struct reader *reader, const struct fields *fields)
     struct ort_profile *profile = reader->profile;
     struct arena *arena = &profile->arena;
     struct ort_event event = { .name = without_suffix(arena, fields->name),
+                               .literal_name = without_suffix(arena, fields->literal_name),
                                .op = arena_string(arena, fields->op, strlen(fields->op)),
                                .provider =
                                    arena_string(arena, fields->provider, strlen(fields->provider)),
@@ -47,7 +51,7 @@ static bool add_node(struct reader *reader, const struct fields *fields)
                                .duration = fields->duration };
     size_t *index = arena_copy(arena, &profile->events.count, 1, sizeof *index);
     return !arena->failed && VECTOR_PUSH(&profile->events, event) &&
-           table_put(&reader->latest, event.name, index);
+           table_put(&reader->latest, event.literal_name, index);
 }
 
 /* A GPU's kernels follow the node that launched them in the file, whenever they ran. */
@@ -76,41 +80,62 @@ static bool add_event(struct reader *reader, const struct fields *fields)
            VECTOR_PUSH(&reader->profile->runs, fields->duration);
 }
 
-static double number_after(const char *text, const char *key)
+static const char *string_in(const json_t *object, const char *key)
 {
-    const char *found = strstr(text, key);
-    return found ? strtod(found + strlen(key), NULL) : NAN;
+    const char *string = json_string_value(json_object_get(object, key));
+    return string ? string : "";
 }
 
-static const char *string_after(struct arena *arena, const char *text, const char *key)
+static struct fields fields_of(const json_t *event)
 {
-    const char *start = strstr(text, key);
+    const json_t *arguments = json_object_get(event, "args");
+    return (struct fields){ .category = string_in(event, "cat"),
+                            .name = string_in(event, "name"),
+                            .literal_name = string_in(event, "name"),
+                            .op = string_in(arguments, "op_name"),
+                            .provider = string_in(arguments, "provider"),
+                            .parent = string_in(arguments, "parent_name"),
+                            .thread = json_number_value(json_object_get(event, "tid")),
+                            .start = json_number_value(json_object_get(event, "ts")),
+                            .duration = json_number_value(json_object_get(event, "dur")) };
+}
+
+/* Gives the string that follows `before` and runs up to `after` or the event's end, and leaves
+ * blanks in its place. "" where there is none, and NULL means no memory. */
+static const char *cut_string(char *text, const char *before, const char *after,
+                              struct arena *arena)
+{
+    char *start = strstr(text, before);
     if (!start)
         return "";
-    start += strlen(key);
-    const char *end = strchr(start, '"');
-    while (end && !text_starts_with(end, "\",\"") && !text_starts_with(end, "\"}}"))
-        end = strchr(end + 1, '"');
-    return end ? arena_string(arena, start, (size_t)(end - start)) : "";
+    start += strlen(before);
+    const char *end = strstr(start, after);
+    if (!end && !(end = strstr(start, "\"}}")))
+        return "";
+    const char *string = arena_string(arena, start, (size_t)(end - start));
+    memset(start, ' ', (size_t)(end - start));
+    return string;
 }
 
-/* `text` is one event from its category on, and is cut up. */
+/* `text` starts with one event, and is overwritten. */
 static bool scan_event(struct reader *reader, char *text, struct arena *scratch)
 {
-    char *name = strstr(text, NAME_START),
-         *arguments = name ? strstr(name + strlen(NAME_START), NAME_END) : NULL;
-    if (!arguments)
-        return true;
-    *name = *arguments++ = '\0';
-    struct fields fields = { .category = arena_string(scratch, text, strcspn(text, "\"")),
-                             .name = name + strlen(NAME_START),
-                             .op = string_after(scratch, arguments, "\"op_name\" : \""),
-                             .provider = string_after(scratch, arguments, "\"provider\" : \""),
-                             .parent = string_after(scratch, arguments, "\"parent_name\" : \""),
-                             .thread = number_after(text, "\"tid\" :"),
-                             .start = number_after(text, "\"ts\" :"),
-                             .duration = number_after(text, "\"dur\" :") };
-    return !scratch->failed && add_event(reader, &fields);
+    const char *name = cut_string(text, NAME_START, NAME_END, scratch),
+               *parent = cut_string(text, PARENT_START, "\",\"", scratch),
+               *quoted = name ? arena_printf(scratch, "\"%s\"", name) : NULL;
+    if (!quoted || !parent)
+        return false;
+    json_t *event = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_DISABLE_EOF_CHECK, NULL),
+           *decoded = json_loads(quoted, JSON_DECODE_ANY, NULL);
+    struct fields fields = fields_of(event);
+    fields.name = decoded ? json_string_value(decoded) : name;
+    fields.literal_name = name;
+    fields.parent = parent;
+    reader->unescaped |= !decoded;
+    bool ok = !event || add_event(reader, &fields);
+    json_decref(event);
+    json_decref(decoded);
+    return ok;
 }
 
 static bool scan_events(struct reader *reader, char *text, size_t length, struct error *error)
@@ -120,7 +145,7 @@ static bool scan_events(struct reader *reader, char *text, size_t length, struct
     bool ok = true;
     for (char *event = memmem(text, length, EVENT_START, landmark), *next; ok && event;
          event = next) {
-        event += landmark;
+        event++; /* past the line's end */
         next = memmem(event, length - (size_t)(event - text), EVENT_START, landmark);
         if (next)
             *next = '\0';
@@ -128,13 +153,10 @@ static bool scan_events(struct reader *reader, char *text, size_t length, struct
         arena_reset(&scratch);
     }
     arena_free(&scratch);
+    struct ort_event *events = reader->profile->events.items;
+    for (size_t i = 0; reader->unescaped && i < reader->profile->events.count; i++)
+        events[i].name = events[i].literal_name;
     return ok || error_no_memory(error);
-}
-
-static const char *string_in(const json_t *object, const char *key)
-{
-    const char *string = json_string_value(json_object_get(object, key));
-    return string ? string : "";
 }
 
 static bool parse_events(struct reader *reader, const char *text, size_t length)
@@ -143,16 +165,7 @@ static bool parse_events(struct reader *reader, const char *text, size_t length)
     const json_t *events = json_is_object(root) ? json_object_get(root, "traceEvents") : root;
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(events); i++) {
-        const json_t *event = json_array_get(events, i),
-                     *arguments = json_object_get(event, "args");
-        struct fields fields = { .category = string_in(event, "cat"),
-                                 .name = string_in(event, "name"),
-                                 .op = string_in(arguments, "op_name"),
-                                 .provider = string_in(arguments, "provider"),
-                                 .parent = string_in(arguments, "parent_name"),
-                                 .thread = json_number_value(json_object_get(event, "tid")),
-                                 .start = json_number_value(json_object_get(event, "ts")),
-                                 .duration = json_number_value(json_object_get(event, "dur")) };
+        struct fields fields = fields_of(json_array_get(events, i));
         ok = add_event(reader, &fields);
     }
     json_decref(root);

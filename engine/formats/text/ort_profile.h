@@ -7,6 +7,9 @@
 /* One run of one node. Times are in microseconds. */
 struct ort_event {
     const char *name; /* the node's, or one such as Add_3 where it has none */
+    /* The name with no escape undone. A file does not say whether its version escapes names, so
+     * `dir\new` may mean either. */
+    const char *literal_name;
     const char *op, *provider;
     int64_t thread;
     size_t run;

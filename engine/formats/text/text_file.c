@@ -24,7 +24,11 @@ static bool recode(struct string *text, const char *encoding, struct arena *aren
            error_fail(error, ERROR_FILE, "it is neither UTF-8 nor %s; save it as UTF-8", encoding);
 }
 
-/* NULL for UTF-8. Excel's "Unicode text" is UTF-16, and its plain CSV is in Windows' code page. */
+/* NULL for UTF-8. Excel's "Unicode text" is UTF-16, and its plain CSV is in Windows' code page.
+ *
+ * No detector is asked, since they guess from letter frequencies and a table has few letters.
+ * uchardet takes "München" in UTF-8 for Mac Central European, and ICU takes "café" in Windows-1252
+ * for UTF-16. */
 static const char *encoding_of(const struct string *text)
 {
     const char *at = text->bytes, *end = at + text->length;

@@ -1,21 +1,20 @@
 #include "engine/kernels/product/blas.h"
 
 #include <cblas.h>
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#define LIBRARY "libopenblas.so.0"
+#include "engine/base/library.h"
 
 enum { THREAD_SPACE = 129 << 20 }; /* what it maps for each thread that calls it */
 
 struct blas {
-    void *library;
     __typeof__(cblas_sgemm) *sgemm;
     __typeof__(cblas_dgemm) *dgemm;
     char *(*config)(void), *(*core)(void);
+    void *(*take_buffer)(int), (*give_buffer)(void *); /* either may be NULL */
     int threading;                   /* OPENBLAS_SEQUENTIAL, OPENBLAS_THREAD or OPENBLAS_OPENMP */
     int threads;                     /* for which it has memory */
     void (*set_openmp_threads)(int); /* of the OpenMP that it was built with, or NULL */
@@ -41,54 +40,53 @@ static struct blas *load(struct error *error)
 {
     /* Its own threads would start while it loads, and spin. It stays loaded for other machines. */
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
-    void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    if (!library) {
-        error_set(error, ERROR_UNSUPPORTED,
-                  "matrix products need OpenBLAS (Debian: libopenblas0): %s", dlerror());
+    static const struct library openblas = {
+        "libopenblas.so.0", "matrix products need OpenBLAS (Debian: libopenblas0)"
+    };
+    struct blas found = { 0 };
+    int (*threading)(void);
+    void (*set_threads)(int);
+    const struct library_function functions[] = {
+        { "cblas_sgemm", &found.sgemm, false },
+        { "cblas_dgemm", &found.dgemm, false },
+        { "openblas_get_config", &found.config, false },
+        { "openblas_get_corename", &found.core, false },
+        { "openblas_get_parallel", &threading, false },
+        { "openblas_set_num_threads", &set_threads, false },
+        { "omp_set_num_threads", &found.set_openmp_threads, true },
+        { "blas_memory_alloc", &found.take_buffer, true },
+        { "blas_memory_free", &found.give_buffer, true },
+    };
+    if (!library_load(&openblas, functions, COUNT_OF(functions), error))
         return NULL;
-    }
-    struct blas found = { .library = library,
-                          .sgemm = dlsym(library, "cblas_sgemm"),
-                          .dgemm = dlsym(library, "cblas_dgemm"),
-                          .config = dlsym(library, "openblas_get_config"),
-                          .core = dlsym(library, "openblas_get_corename") };
-    int (*threading)(void) = dlsym(library, "openblas_get_parallel");
-    void (*set_threads)(int) = dlsym(library, "openblas_set_num_threads");
-    struct blas *blas = NULL;
-    if (!found.sgemm || !found.dgemm || !found.config || !found.core || !threading || !set_threads)
-        error_set(error, ERROR_UNSUPPORTED, LIBRARY " was built without the CBLAS interface");
-    else if (!(blas = malloc(sizeof *blas)))
-        (void)error_no_memory(error);
+    struct blas *blas = malloc(sizeof *blas);
     if (!blas) {
-        dlclose(library);
+        (void)error_no_memory(error);
         return NULL;
     }
     set_threads(1);
     found.threading = threading();
-    found.set_openmp_threads = dlsym(library, "omp_set_num_threads");
     *blas = found;
     pthread_mutex_init(&blas->lock, NULL);
     return blas;
 }
 
 /* Has it map its buffers now, while the space that we checked is still free. It keeps them. */
-static void claim_space(void *library, int threads)
+static void claim_space(const struct blas *blas, int threads)
 {
-    void *(*take)(int) = dlsym(library, "blas_memory_alloc");
-    void (*give)(void *) = dlsym(library, "blas_memory_free");
     void *buffers[48]; /* its table has room for at least this many */
-    int count = take && give ? (int)min_i64(threads, COUNT_OF(buffers)) : 0;
+    int count =
+        blas->take_buffer && blas->give_buffer ? (int)min_i64(threads, COUNT_OF(buffers)) : 0;
     for (int i = 0; i < count; i++)
-        buffers[i] = take(0);
+        buffers[i] = blas->take_buffer(0);
     for (int i = 0; i < count; i++)
         if (buffers[i])
-            give(buffers[i]);
+            blas->give_buffer(buffers[i]);
 }
 
 static void blas_close(struct blas *blas)
 {
     pthread_mutex_destroy(&blas->lock);
-    dlclose(blas->library);
     free(blas);
 }
 
@@ -103,7 +101,7 @@ bool blas_open(struct machine *machine, struct error *error)
         return true;
     if (!check_space(machine->threads - blas->threads, error))
         return false;
-    claim_space(blas->library, machine->threads);
+    claim_space(blas, machine->threads);
     blas->threads = machine->threads;
     return true;
 }

@@ -145,8 +145,8 @@ const struct command input_commands[] = {
       .usage = "[NAME=]SOURCE [OPTION...]",
       .summary = "give the model an input",
       .help = "SOURCE is a file (.npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin "
-              "or .raw, .png, .jpg, .bmp or .wav), a folder of input_N.pb, random, zeros, ones, or "
-              "an expression such as [[1,2],[3,4]]. "
+              "or .raw, .png, .jpg, .bmp, .wav, .flac, .mp3 or .ogg), a folder of "
+              "input_N.pb, random, zeros, ones, or an expression such as [[1,2],[3,4]]. "
               "NAME may be left out where the file names its arrays or only one input fits. "
               "A picture is resized to the input (--resize bicubic or bilinear) and laid out as "
               "its shape suggests (--layout nchw or nhwc), in RGB unless --bgr is given. "
