@@ -2,7 +2,7 @@
 #ifndef SRC_COMPLETION_H
 #define SRC_COMPLETION_H
 
-#include "views/host.h"
+#include "views/terminal/host.h"
 
 /* See `struct host`. */
 void completion_find(const struct facts *facts, const char *before, const char *word,

@@ -1,7 +1,7 @@
 /* The console: what commands have printed, in a strip with the prompt and as a view of its own. */
 #include <string.h>
 
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum { KEPT_LINES = 10000, MOST_MATCH_LINES = 8, GAP = 2 };
 

@@ -5,7 +5,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/formats/file.h"
-#include "views/keys.h"
+#include "views/shared/keys.h"
 
 enum { LEAST_WIDTH = 20, LEAST_HEIGHT = 6, PROGRESS_AFTER_MILLIS = 150, GAP = 2 };
 

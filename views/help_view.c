@@ -1,7 +1,7 @@
 /* The help, made from the tables of keys and of commands. */
 #include <string.h>
 
-#include "views/keys.h"
+#include "views/shared/keys.h"
 
 enum { KEYS_WIDTH = 21 };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "views/keys.h"
+#include "views/shared/keys.h"
 
 enum { WHEEL_ROWS = 3 };
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "engine/base/clock.h"
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum {
     SETTLE_MILLIS = 6, /* a frame waits this long for quick answers, so that it does not flicker */

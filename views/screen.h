@@ -2,7 +2,7 @@
 #ifndef VIEWS_SCREEN_H
 #define VIEWS_SCREEN_H
 
-#include "views/host.h"
+#include "views/terminal/host.h"
 
 /* Shows the host's open model until the user quits. The console starts with the styled text `said`,
  * and `first` holds commands to run. Meanwhile the debugger belongs to a thread of the screen's.

@@ -7,3 +7,5 @@ libengine_a_SOURCES += %D%/load_table.c %D%/load_table.h
 libengine_a_SOURCES += %D%/moves.c
 libengine_a_SOURCES += %D%/snapshot.c %D%/snapshot.h
 libengine_a_SOURCES += %D%/switch_mode.c
+libengine_a_SOURCES += %D%/tensor_query.c %D%/tensor_query.h
+libengine_a_SOURCES += %D%/worker.c %D%/worker.h

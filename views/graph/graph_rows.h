@@ -2,7 +2,7 @@
 #ifndef VIEWS_GRAPH_GRAPH_ROWS_H
 #define VIEWS_GRAPH_GRAPH_ROWS_H
 
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum mark {
     MARK_NAN = HAS_NAN,

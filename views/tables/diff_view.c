@@ -1,7 +1,7 @@
 /* The Diff view, made from the latest reply of `diff`. */
 #include <math.h>
 
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum { NODE, OPERATOR, TENSOR, OWN, OWN_BAR, TOTAL, TOTAL_BAR, COSINE, RATIO, COLUMN_COUNT };
 enum { DECADES = 6 }; /* that the bars span, below the largest error */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum { NAME_WIDTH = 22, BAR_WIDTH = 24, LONGEST_VALUE = 400 };
 

@@ -1,7 +1,7 @@
 /* The Problems view, made from the latest reply of `check` or `diagnose`. */
 #include <string.h>
 
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum { SEVERITY, CODE, NODE, SUMMARY, MESSAGE, COLUMN_COUNT };
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum {
     NODE,

@@ -1,5 +1,5 @@
 /* The Weights view. A weight is read only while its row shows. */
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum { NAME, TYPE, SHAPE, ELEMENTS, SIZE, READER, VALUES, COLUMN_COUNT };
 

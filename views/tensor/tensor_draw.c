@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum { SIDE_BY_SIDE = 140, LEAST_GRID = 40, LONGEST_LISTED = 32 };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/view.h"
+#include "views/shared/view.h"
 
 enum { WIDEST_CELL = 40, WIDEST_BAR = 40, GAP = 2 };
 

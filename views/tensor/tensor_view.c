@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/view.h"
+#include "views/shared/view.h"
 
 void tensor_set_subject(struct screen *screen, const struct edge *edge, const char *expression)
 {

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "views/host.h"
+#include "views/terminal/host.h"
 
 struct line_editor {
     const struct host *host;

@@ -1,6 +1,6 @@
 /* What the screen and the line editor need from the program around them. */
-#ifndef VIEWS_HOST_H
-#define VIEWS_HOST_H
+#ifndef VIEWS_TERMINAL_HOST_H
+#define VIEWS_TERMINAL_HOST_H
 
 #include "engine/debugger/debugger.h"
 #include "engine/report/reply.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/tables/sheet.h"
+#include "views/shared/sheet.h"
 
 enum {
     GAP = 2,

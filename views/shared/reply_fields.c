@@ -1,5 +1,5 @@
 /* The table of views, and small things that several of them need. */
-#include "views/view.h"
+#include "views/shared/view.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "views/keys.h"
+#include "views/shared/keys.h"
 
 enum {
     GRAPH = 1 << VIEW_GRAPH,

@@ -1,4 +1,4 @@
-#include "views/host.h"
+#include "views/terminal/host.h"
 
 #include <stdlib.h>
 #include <string.h>

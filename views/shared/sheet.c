@@ -1,5 +1,5 @@
 /* A sheet's rows: adding, filtering and sorting. */
-#include "views/tables/sheet.h"
+#include "views/shared/sheet.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "views/worker.h"
+#include "engine/debugger/worker.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The screen's side of queries: remembering the answers, and choosing the next question. */
-#include "views/tensor_query.h"
+#include "engine/debugger/tensor_query.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

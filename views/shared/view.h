@@ -1,12 +1,12 @@
 /* What the screen's parts share: its state, the requests that keys stand for, and the views. */
-#ifndef VIEWS_VIEW_H
-#define VIEWS_VIEW_H
+#ifndef VIEWS_SHARED_VIEW_H
+#define VIEWS_SHARED_VIEW_H
 
 #include "views/graph/outline.h"
-#include "views/tables/sheet.h"
+#include "views/shared/sheet.h"
 #include "views/terminal/line_editor.h"
 #include "views/terminal/terminal.h"
-#include "views/worker.h"
+#include "engine/debugger/worker.h"
 
 enum view_id {
     VIEW_GRAPH,

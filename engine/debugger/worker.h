@@ -1,11 +1,11 @@
 /* The thread that owns the debugger while the screen is up. It takes jobs in order, and hands them
  * back. */
-#ifndef VIEWS_WORKER_H
-#define VIEWS_WORKER_H
+#ifndef ENGINE_DEBUGGER_WORKER_H
+#define ENGINE_DEBUGGER_WORKER_H
 
 #include "engine/debugger/snapshot.h"
-#include "views/host.h"
-#include "views/tensor_query.h"
+#include "views/terminal/host.h"
+#include "engine/debugger/tensor_query.h"
 
 enum job_kind {
     JOB_COMMAND, /* from a key or a start-up file */

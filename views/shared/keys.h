@@ -1,8 +1,8 @@
 /* What the screen's own keys mean. The hints and the help come from the same table. */
-#ifndef VIEWS_KEYS_H
-#define VIEWS_KEYS_H
+#ifndef VIEWS_SHARED_KEYS_H
+#define VIEWS_SHARED_KEYS_H
 
-#include "views/view.h"
+#include "views/shared/view.h"
 
 struct binding {
     int32_t keys[3];

@@ -1,11 +1,11 @@
 /* A table of rows that lead to a node or a tensor, which can be sorted and filtered. With a single
  * column of styled text, it is a page. */
-#ifndef VIEWS_TABLES_SHEET_H
-#define VIEWS_TABLES_SHEET_H
+#ifndef VIEWS_SHARED_SHEET_H
+#define VIEWS_SHARED_SHEET_H
 
 #include "engine/model/model.h"
 #include "views/draw/list.h"
-#include "views/tensor_query.h"
+#include "engine/debugger/tensor_query.h"
 
 enum form {
     FORM_STYLED,

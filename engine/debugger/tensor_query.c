@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/tensor_query.h"
+#include "engine/debugger/tensor_query.h"
 
 enum { LONGEST_SPELT = 6, CHEAP_BYTES = 256 << 20, CHEAP_MILLIS = 50 };
 

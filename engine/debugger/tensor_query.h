@@ -3,8 +3,8 @@
  *
  * A view asks for what it shows in every frame, and draws the answer once there is one. What a
  * frame no longer asks for is dropped, so nothing is computed or kept for what is out of sight. */
-#ifndef VIEWS_TENSOR_QUERY_H
-#define VIEWS_TENSOR_QUERY_H
+#ifndef ENGINE_DEBUGGER_TENSOR_QUERY_H
+#define ENGINE_DEBUGGER_TENSOR_QUERY_H
 
 #include "engine/debugger/debugger.h"
 #include "engine/report/pictures/picture.h"
