@@ -49,6 +49,19 @@ static bool gather_first_commands(struct completions *lines, const struct option
     return ok;
 }
 
+/* Tells the screen what the command table says of a reply's command. */
+static void add_routing(struct reply *reply, const struct session *session)
+{
+    const struct reply *name = reply ? reply_get(reply, "command") : NULL;
+    const struct command *command = name ? command_find(name->string, &(struct error){ 0 }) : NULL;
+    if (command && command->view) {
+        reply_string(reply, "_view", command->view);
+        reply_bool(reply, "_computes", command->flags & COMMAND_COMPUTES);
+    }
+    if (session->quitting)
+        reply_bool(reply, "_quit", true);
+}
+
 static struct reply *run_for_screen(void *context, const char *line, bool typed,
                                     struct viewport viewport, struct text *said)
 {
@@ -61,6 +74,7 @@ static struct reply *run_for_screen(void *context, const char *line, bool typed,
         reply_text(reply, viewport.columns, said);
     if (!reply_is_ok(reply))
         session_messages(reply, said);
+    add_routing(reply, session);
     return reply;
 }
 

@@ -1,7 +1,10 @@
 /* The console: what commands have printed, in a strip with the prompt and as a view of its own. */
+#include "views/console.h"
+
 #include <string.h>
 
-#include "views/shared/view.h"
+#include "views/shared/caption.h"
+#include "views/view_list.h"
 
 enum { KEPT_LINES = 10000, MOST_MATCH_LINES = 8, GAP = 2 };
 
@@ -55,7 +58,7 @@ static void add_wrapped(struct text *out, const char *styled, int width)
 
 void console_add(struct screen *screen, const char *styled)
 {
-    struct sheet *sheet = &screen->sheets[VIEW_CONSOLE];
+    struct sheet *sheet = &screen_tab(screen, &view_console)->sheet;
     struct text wrapped = { 0 };
     size_t before = sheet->rows.count;
     add_wrapped(&wrapped, styled, (int)max_i64(screen->canvas.width - 1, 20));
@@ -107,7 +110,7 @@ int console_height(const struct screen *screen)
                                          match_lines(screen))
                      : screen->shows_error ? screen->latest_lines - 1
                                            : 0;
-    if (screen->view == VIEW_CONSOLE || (screen->view == VIEW_HELP && !at_prompt))
+    if (screen->front->view == &view_console || (screen->front->view == &view_help && !at_prompt))
         return at_prompt + match_lines(screen);
     return (int)min_i64(max_i64(usual, wanted), most) + at_prompt;
 }
@@ -147,7 +150,7 @@ static void draw_prompt(struct screen *screen, struct rect rect)
 
 void console_draw(struct screen *screen, struct rect rect)
 {
-    const struct sheet *sheet = &screen->sheets[VIEW_CONSOLE];
+    const struct sheet *sheet = &screen_tab(screen, &view_console)->sheet;
     int count = (int)sheet->rows.count;
     struct pen rule = pen_in(&screen->canvas, (struct rect){ rect.x, rect.y - 1, rect.width, 1 });
     if (screen->focus == FOCUS_PROMPT) {
@@ -178,8 +181,13 @@ void console_draw(struct screen *screen, struct rect rect)
 
 static void draw_scrollback(struct screen *screen, struct rect rect)
 {
-    frame_sheet_caption(screen, &rect, "Console");
-    sheet_draw(&screen->sheets[VIEW_CONSOLE], &screen->canvas, rect, &screen->queries);
+    caption_draw_for_sheet(screen, &rect, "Console");
+    sheet_draw(&screen_tab(screen, &view_console)->sheet, &screen->canvas, rect, &screen->queries);
 }
 
-const struct view view_console = { .name = "Console", .draw = draw_scrollback };
+const struct view view_console = {
+    .name = "Console",
+    .unnumbered = true,
+    .outlives_model = true,
+    .draw = draw_scrollback,
+};

@@ -1,11 +1,14 @@
 /* All that stands around a view: the title, the tabs, the progress bar and the hints. */
+#include "views/frame.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "engine/base/clock.h"
 #include "engine/formats/file.h"
-#include "views/shared/keys.h"
+#include "views/console.h"
+#include "views/shared/caption.h"
 
 enum { LEAST_WIDTH = 20, LEAST_HEIGHT = 6, PROGRESS_AFTER_MILLIS = 150, GAP = 2 };
 
@@ -65,34 +68,31 @@ static void draw_title(struct screen *screen, struct rect rect)
             put_if_room(&pen, STYLE_DIM, label_printf("opset %d", model->opsets[i].version).text);
 }
 
-static struct label label_tab(const struct screen *screen, enum view_id view)
+static struct label label_tab(const struct screen *screen, int index)
 {
     enum { WIDE = 76 };
-    int findings = 0;
-    for (const struct reply *item =
-             view == VIEW_PROBLEMS ? field_first(screen->replies[view], "findings") : NULL;
-         item; item = item->next)
-        findings++;
-    if (screen->canvas.width < WIDE && view != screen->view)
-        return label_printf(" %d ", view + 1);
-    return label_printf(" %d %s%s ", view + 1, views[view]->name,
-                        findings ? label_printf(" (%d)", findings).text : "");
+    const struct view *view = screen->tabs[index].view;
+    int count = view->count ? view->count(screen) : 0;
+    if (screen->canvas.width < WIDE && view != screen->front->view)
+        return label_printf(" %d ", index + 1);
+    return label_printf(" %d %s%s ", index + 1, view->name,
+                        count ? label_printf(" (%d)", count).text : "");
 }
 
-enum view_id frame_tab_at(const struct screen *screen, int x)
+struct tab *frame_tab_at(const struct screen *screen, int x)
 {
-    for (enum view_id view = 0; view <= VIEW_MODEL; view++)
-        if ((x -= (int)strlen(label_tab(screen, view).text)) < 0)
-            return view;
-    return VIEW_COUNT;
+    for (int i = 0; i < screen->numbered_count; i++)
+        if ((x -= (int)strlen(label_tab(screen, i).text)) < 0)
+            return &screen->tabs[i];
+    return NULL;
 }
 
 static void draw_tabs(struct screen *screen, struct rect rect)
 {
     struct pen pen = pen_in(&screen->canvas, rect);
-    for (enum view_id view = 0; view <= VIEW_MODEL; view++) {
-        struct label tab = label_tab(screen, view);
-        pen.tone = view == screen->view ? TONE_SELECTED : TONE_NONE;
+    for (int i = 0; i < screen->numbered_count; i++) {
+        struct label tab = label_tab(screen, i);
+        pen.tone = &screen->tabs[i] == screen->front ? TONE_SELECTED : TONE_NONE;
         pen_printf(&pen, STYLE_OP, "%.2s", tab.text);
         pen_put(&pen,
                 pen.tone                ? STYLE_BOLD
@@ -108,47 +108,16 @@ static void draw_tabs(struct screen *screen, struct rect rect)
     }
 }
 
-struct pen frame_caption(struct screen *screen, struct rect *rect)
-{
-    struct pen pen = pen_in(&screen->canvas, rect_take_top(rect, 1));
-    pen_repeat(&pen, STYLE_DIM, "─", rect->width);
-    pen.x = 1;
-    return pen;
-}
-
-void frame_sheet_caption(struct screen *screen, struct rect *rect, const char *caption)
-{
-    const struct sheet *sheet = screen_sheet(screen, screen->view);
-    struct pen pen = frame_caption(screen, rect);
-    if (screen->stale[screen->view])
-        pen_printf(&pen, STYLE_WARNING, " Stale: %s renews it ",
-                   screen->view == VIEW_PROFILE ? "M"
-                   : screen->view == VIEW_DIFF  ? ":diff"
-                                                : "D");
-    if (*sheet->filter.text)
-        pen_printf(&pen, STYLE_WARNING, " /%s: %d of %zu ", sheet->filter.text, sheet->list.count,
-                   sheet->rows.count);
-    pen_printf(&pen, STYLE_BOLD, " %s ", caption);
-}
-
-void frame_explain(struct screen *screen, struct rect rect, enum style style, const char *message)
-{
-    rect_take_top(&rect, 1);
-    struct pen pen = pen_in(
-        &screen->canvas, (struct rect){ rect.x + GAP, rect.y, rect.width - 2 * GAP, rect.height });
-    pen_paragraph(&pen, style, message);
-}
-
 /* A run that moves knows how far it is. Other work is counted in passes over the nodes. */
 static void draw_progress(struct screen *screen, struct pen *pen, double millis)
 {
     enum { BAR = 20, RUNNER = 4 };
     const struct snapshot *snapshot = screen->snapshot;
-    int64_t ticks = screen->worker.ticks, nodes = max_i64((int64_t)snapshot->model->nodes.count, 1);
+    struct worker_progress progress = worker_progress(&screen->worker);
+    int64_t ticks = progress.nodes, nodes = max_i64((int64_t)snapshot->model->nodes.count, 1);
     double share = screen->is_moving ? snapshot->position / fmax(snapshot->length, 1)
                                      : (double)(ticks % nodes) / (double)nodes;
-    const struct debugger *debugger = screen->worker.host->debugger;
-    int64_t samples = debugger->samples_due, sample = debugger->samples_done;
+    int64_t samples = progress.samples_due, sample = progress.samples_done;
     if (samples)
         share = (double)sample / (double)samples;
     int done = ticks > 1 ? (int)ceil(share * BAR) : RUNNER,
@@ -169,11 +138,10 @@ static void draw_progress(struct screen *screen, struct pen *pen, double millis)
 
 static void draw_lower_rule(struct screen *screen, struct rect *rect)
 {
-    struct pen pen = frame_caption(screen, rect);
+    struct pen pen = caption_draw(screen, rect);
     const struct canvas *canvas = &screen->canvas;
-    for (int x = 0; pen.rect.height && x < canvas->width; x++)
-        if (screen->view == VIEW_GRAPH && x == screen->graph.list.rect.width)
-            canvas->cells[pen.rect.y * canvas->width + x].character = L'┴';
+    if (pen.rect.height && screen->divider >= 0 && screen->divider < canvas->width)
+        canvas->cells[pen.rect.y * canvas->width + screen->divider].character = L'┴';
     double millis = clock_millis() - screen->busy_since;
     if ((screen->commands || screen->queries.open) && millis > PROGRESS_AFTER_MILLIS)
         draw_progress(screen, &pen, millis);
@@ -212,15 +180,13 @@ static void draw_view_hints(struct screen *screen, struct rect rect)
         put_hint(&pen, "Esc", "end the search");
         return;
     }
-    if (screen->view <= VIEW_TENSOR)
-        put_command_hints(screen, &pen,
-                          rect.width >= WIDE           ? "sSc"
-                          : screen->view == VIEW_GRAPH ? "sc"
-                                                       : "s");
+    const struct view *view = screen->front->view;
+    if (view->step_hints)
+        put_command_hints(screen, &pen, rect.width >= WIDE ? "sSc" : view->step_hints);
     uint64_t hinted = 0;
     for (const struct binding_group *group = binding_groups; group->title; group++) {
         for (const struct binding *binding = group->bindings; binding->request; binding++) {
-            if (!binding->hint || !(binding->views >> screen->view & 1) ||
+            if (!binding->hint || !binding_is_in(binding, view->key_sets) ||
                 hinted >> binding->request & 1)
                 continue;
             if (!put_hint(&pen, label_key(binding->keys[0]).text, binding->hint))
@@ -238,8 +204,9 @@ static void draw_typing(struct screen *screen, struct pen *pen)
     screen->canvas.cursor_x = (int)min_i64(pen->x, pen->rect.width - 1);
     screen->canvas.cursor_y = pen->rect.y;
     pen_put(pen, STYLE_DIM, searching && screen->search_failed ? "   nothing matches   " : "   ");
-    if (searching && screen->view == VIEW_GRAPH && !*screen->typed.text)
-        pen_put(pen, STYLE_DIM, "a name, an operator or a shape  ");
+    const struct navigation *navigation = screen->front->view->navigation;
+    if (searching && navigation && !*screen->typed.text)
+        pen_printf(pen, STYLE_DIM, "%s  ", navigation->search_hint);
     put_hint(pen, "Enter", "done");
     put_hint(pen, "Esc", "cancel");
     if (searching)
@@ -279,7 +246,8 @@ void frame_draw(struct screen *screen)
     draw_tabs(screen, rect_take_top(&rect, 1));
     struct rect hints = rect_take_bottom(&rect, 1),
                 console = rect_take_bottom(&rect, console_height(screen) + 1);
-    views[screen->view]->draw(screen, rect);
+    screen->divider = -1;
+    screen->front->view->draw(screen, rect);
     draw_lower_rule(screen, &console);
     console_draw(screen, console);
     draw_hints(screen, hints);

@@ -1,7 +1,8 @@
 /* The help, made from the tables of keys and of commands. */
 #include <string.h>
 
-#include "views/shared/keys.h"
+#include "views/shared/caption.h"
+#include "views/view_list.h"
 
 enum { KEYS_WIDTH = 21 };
 
@@ -41,7 +42,7 @@ static void fill(struct screen *screen, struct sheet *sheet)
         if (command.key)
             add_entry(&page, label_key(command.key).text,
                       label_printf("%s: %s", command.name, command.summary).text);
-    add_entry(&page, "1 to 7", "the views");
+    add_entry(&page, label_printf("1 to %d", screen->numbered_count).text, "the views");
     for (const struct binding_group *group = binding_groups; group->title; group++)
         add_keys(&page, group);
 
@@ -68,10 +69,10 @@ static void fill(struct screen *screen, struct sheet *sheet)
 
 static void draw(struct screen *screen, struct rect rect)
 {
-    struct sheet *sheet = screen_sheet(screen, VIEW_HELP);
+    struct sheet *sheet = screen_sheet(screen, &view_help);
     sheet->list.scrolls_only = !*screen->search.text;
-    frame_sheet_caption(screen, &rect, "Help: Down scrolls, and :help COMMAND shows an example");
+    caption_draw_for_sheet(screen, &rect, "Help: Down scrolls, and :help COMMAND shows an example");
     sheet_draw(sheet, &screen->canvas, rect, &screen->queries);
 }
 
-const struct view view_help = { .name = "Help", .fill = fill, .draw = draw };
+const struct view view_help = { .name = "Help", .unnumbered = true, .fill = fill, .draw = draw };

@@ -1,89 +1,68 @@
 /* What a key does: at the prompt, in a search, and in a view, which may hand its request back. */
+#include "views/input.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
-#include "views/shared/keys.h"
+#include "views/console.h"
+#include "views/frame.h"
+#include "views/graph/graph_view.h"
+#include "views/tensor/tensor_view.h"
+#include "views/view_list.h"
 
 enum { WHEEL_ROWS = 3 };
 
-struct sheet *screen_sheet(struct screen *screen, enum view_id view)
+/* NULL where the view in front is a sheet. */
+static const struct navigation *navigation_of(const struct screen *screen)
 {
-    struct sheet *sheet = &screen->sheets[view];
-    if (!sheet->filled && views[view]->fill) {
-        views[view]->fill(screen, sheet);
-        sheet_arrange(sheet);
-    }
-    return sheet;
-}
-
-void screen_remember_place(struct screen *screen)
-{
-    if (screen->place_count == MOST_PLACES)
-        memmove(screen->places, screen->places + 1,
-                (size_t)--screen->place_count * sizeof *screen->places);
-    screen->places[screen->place_count++] = (struct place){ screen->view, NO_ITEM };
-}
-
-void screen_show(struct screen *screen, enum view_id view)
-{
-    if (view == screen->view)
-        return;
-    screen_remember_place(screen);
-    screen->view = view;
-    screen->search.text[0] = '\0';
-    screen->focus = screen->focus == FOCUS_PROMPT ? FOCUS_PROMPT : FOCUS_VIEW;
-}
-
-void screen_open_prompt(struct screen *screen, const char *text)
-{
-    line_editor_reset(&screen->editor, text);
-    screen->focus = FOCUS_PROMPT;
-    screen->latest_lines = screen->console_offset = 0;
+    return screen->front->view->navigation;
 }
 
 static struct list *current_list(struct screen *screen)
 {
-    return screen->view == VIEW_GRAPH ? &screen->graph.list
-                                      : &screen_sheet(screen, screen->view)->list;
+    const struct navigation *own = navigation_of(screen);
+    return own ? own->list(screen) : &screen_sheet(screen, screen->front->view)->list;
 }
 
 static void select_row(struct screen *screen, int64_t row)
 {
+    const struct navigation *own = navigation_of(screen);
     struct list *list = current_list(screen);
     list_select(list, row);
-    if (screen->view == VIEW_GRAPH && list->count)
-        graph_select(screen, screen->graph.outline.rows[list->selected]);
+    if (own && list->count)
+        own->select_row(screen, list->selected);
 }
 
 static bool filters(struct screen *screen)
 {
-    return screen->view != VIEW_GRAPH && screen_sheet(screen, screen->view)->column_count > 1;
+    return screen_sheet(screen, screen->front->view)->column_count > 1;
 }
 
-/* In the graph a search goes over all items, also those that are folded or tucked away. */
 static int search_place(struct screen *screen)
 {
-    return screen->view == VIEW_GRAPH ? screen->graph.selected : current_list(screen)->selected;
+    const struct navigation *own = navigation_of(screen);
+    return own ? own->selected_place(screen) : current_list(screen)->selected;
 }
 
 static void go_to_place(struct screen *screen, int place)
 {
-    if (screen->view == VIEW_GRAPH)
-        graph_select(screen, place);
+    const struct navigation *own = navigation_of(screen);
+    if (own)
+        own->select_place(screen, place);
     else
         select_row(screen, place);
 }
 
 static void find_match(struct screen *screen, int from, int step)
 {
-    bool in_graph = screen->view == VIEW_GRAPH;
-    int count = in_graph ? (int)screen->graph.outline.items.count : current_list(screen)->count;
+    const struct navigation *own = navigation_of(screen);
+    int count = own ? own->place_count(screen) : current_list(screen)->count;
     for (int i = 0; i < count; i++) {
         int at = ((from + i * step) % count + count) % count;
-        if (in_graph ? graph_item_matches(screen, at, screen->search.text)
-                     : sheet_row_matches(&screen->sheets[screen->view], at, screen->search.text)) {
+        if (own ? own->place_matches(screen, at, screen->search.text)
+                : sheet_row_matches(&screen->front->sheet, at, screen->search.text)) {
             screen->search_failed = false;
             go_to_place(screen, at);
             return;
@@ -94,7 +73,7 @@ static void find_match(struct screen *screen, int from, int step)
 
 static void apply_search(struct screen *screen)
 {
-    struct sheet *sheet = &screen->sheets[screen->view];
+    struct sheet *sheet = &screen->front->sheet;
     screen->search_failed = false;
     if (filters(screen)) {
         sheet->filter = screen->typed;
@@ -111,37 +90,36 @@ static void apply_search(struct screen *screen)
 
 static void start_search(struct screen *screen)
 {
-    if (screen->view == VIEW_TENSOR)
-        screen_show(screen, VIEW_GRAPH);
+    if (screen->front->view == &view_tensor)
+        screen_show(screen, &view_graph);
     screen->focus = FOCUS_SEARCH;
-    screen->typed = screen->sheets[screen->view].filter;
+    screen->typed = screen->front->sheet.filter;
     screen->search_origin = search_place(screen);
     screen->search_failed = false;
 }
 
 static void go_back(struct screen *screen)
 {
-    if (*screen->search.text || *screen->sheets[screen->view].filter.text) {
+    if (*screen->search.text || *screen->front->sheet.filter.text) {
         screen->typed.text[0] = screen->search.text[0] = '\0';
         if (filters(screen))
             apply_search(screen);
         return;
     }
     struct place place = screen->place_count ? screen->places[--screen->place_count]
-                                             : (struct place){ VIEW_GRAPH, NO_ITEM };
-    screen->view = place.view;
-    if (place.item != NO_ITEM)
-        graph_select(screen, place.item);
+                                             : (struct place){ screen->tabs, NO_PLACE };
+    screen->front = place.tab;
+    if (place.place != NO_PLACE)
+        go_to_place(screen, place.place);
 }
 
 static void open_row(struct screen *screen)
 {
-    const struct sheet_row *row = sheet_selected(screen_sheet(screen, screen->view));
+    const struct sheet_row *row = sheet_selected(screen_sheet(screen, screen->front->view));
     if (row && row->target.node) {
-        screen_show(screen, VIEW_GRAPH);
-        graph_go_to(screen, row->target);
+        screen_go_to(screen, row->target);
     } else if (row && row->target.edge) {
-        screen_show(screen, VIEW_TENSOR);
+        screen_show(screen, &view_tensor);
         tensor_set_subject(screen, row->target.edge, NULL);
     }
 }
@@ -149,7 +127,7 @@ static void open_row(struct screen *screen)
 static bool handle_in_list(struct screen *screen, enum request request)
 {
     struct list *list = current_list(screen);
-    struct sheet *sheet = &screen->sheets[screen->view];
+    struct sheet *sheet = &screen->front->sheet;
     int step = request == REQUEST_UP || request == REQUEST_PAGE_UP || request == REQUEST_LEFT ||
                        request == REQUEST_FORMER_MATCH
                    ? -1
@@ -180,15 +158,15 @@ static bool handle_in_list(struct screen *screen, enum request request)
 
 static void handle_request(struct screen *screen, enum request request)
 {
-    const struct view *view = views[screen->view];
+    const struct view *view = screen->front->view;
     if ((view->handle && view->handle(screen, request)) || handle_in_list(screen, request))
         return;
-    enum view_id page = request == REQUEST_HELP      ? VIEW_HELP
-                        : request == REQUEST_CONSOLE ? VIEW_CONSOLE
-                                                     : VIEW_COUNT;
-    if (request == REQUEST_BACK || page == screen->view) {
+    const struct view *page = request == REQUEST_HELP      ? &view_help
+                              : request == REQUEST_CONSOLE ? &view_console
+                                                           : NULL;
+    if (request == REQUEST_BACK || page == screen->front->view) {
         go_back(screen);
-    } else if (page != VIEW_COUNT) {
+    } else if (page) {
         screen_show(screen, page);
     } else if (request == REQUEST_SEARCH) {
         start_search(screen);
@@ -204,14 +182,13 @@ static void handle_request(struct screen *screen, enum request request)
     screen->quitting |= request == REQUEST_QUIT;
 }
 
-static void switch_view(struct screen *screen, enum view_id view)
+static void switch_view(struct screen *screen, const struct view *view)
 {
-    const struct edge *edge =
-        screen->view == VIEW_GRAPH || (!screen->tensor.edge && !screen->tensor.expression)
-            ? graph_target(screen).edge
-            : NULL;
-    if (view == VIEW_TENSOR && edge && !screen->tensor.pinned)
-        tensor_set_subject(screen, edge, NULL);
+    const struct edge *edge = screen->front->view == &view_graph || !tensor_has_subject(screen)
+                                  ? graph_target(screen).edge
+                                  : NULL;
+    if (view == &view_tensor && edge)
+        tensor_offer_subject(screen, edge);
     screen_show(screen, view);
 }
 
@@ -222,8 +199,8 @@ static void handle_mouse(struct screen *screen, struct press press)
     if (press.key != PRESS_CLICK) {
         for (int i = 0; i < WHEEL_ROWS; i++)
             handle_request(screen, press.key == PRESS_WHEEL_UP ? REQUEST_UP : REQUEST_DOWN);
-    } else if (press.y == 1 && frame_tab_at(screen, press.x) != VIEW_COUNT) {
-        switch_view(screen, frame_tab_at(screen, press.x));
+    } else if (press.y == 1 && frame_tab_at(screen, press.x)) {
+        switch_view(screen, frame_tab_at(screen, press.x)->view);
     } else if (press.x < list->rect.width && row >= list->top &&
                row < min_i64(list->count, list->top + list->rect.height) && !list->scrolls_only) {
         if (row == list->selected)
@@ -235,13 +212,13 @@ static void handle_mouse(struct screen *screen, struct press press)
 
 static void handle_in_view(struct screen *screen, int32_t key)
 {
-    enum request request = keys_request(screen->view, key);
+    enum request request = keys_request(screen->front->view->key_sets, key);
     if (*screen->search.text && (key == 'n' || key == 'N'))
         request = key == 'n' ? REQUEST_NEXT_MATCH : REQUEST_FORMER_MATCH;
     if (request) {
         handle_request(screen, request);
-    } else if (key >= '1' && key <= '1' + VIEW_MODEL) {
-        switch_view(screen, (enum view_id)(key - '1'));
+    } else if (key >= '1' && key <= '9' && key - '1' < screen->numbered_count) {
+        switch_view(screen, screen->tabs[key - '1'].view);
     } else {
         struct host_command command;
         for (size_t i = 0; screen->host->command(i, &command); i++) {

@@ -1,4 +1,4 @@
-/* The screen's loop: keys and finished jobs come in, and a frame and the next look go out. */
+/* The screen's loop: keys and finished jobs come in, and a frame and the next query go out. */
 #include "views/screen.h"
 
 #include <math.h>
@@ -6,57 +6,48 @@
 #include <string.h>
 
 #include "engine/base/clock.h"
-#include "views/shared/view.h"
+#include "views/console.h"
+#include "views/frame.h"
+#include "views/input.h"
+#include "views/shared/reply_fields.h"
+#include "views/view_list.h"
 
 enum {
     SETTLE_MILLIS = 6, /* a frame waits this long for quick answers, so that it does not flicker */
     BUSY_MILLIS = 100,
     IDLE_MILLIS = 2000,
-    SMALL_NODES = 5000, /* a model within these two is checked unasked */
-    SMALL_PARAMETERS = 1000000,
 };
-
-void screen_send(struct screen *screen, enum job_kind kind, const char *line)
-{
-    const struct canvas *canvas = &screen->canvas;
-    struct viewport viewport = { (int)max_i64(canvas->width - 2, 20), canvas->height,
-                                 canvas->colours };
-    if (screen->queries.open) {
-        screen->tensor_query_abandoned = true;
-        worker_cancel(&screen->worker, false);
-    }
-    if (!worker_send(&screen->worker,
-                     (struct job){ .kind = kind, .line = (char *)line, .viewport = viewport })) {
-        screen->notice = label_printf("out of memory");
-        return;
-    }
-    if (!screen->commands++)
-        screen->busy_since = clock_millis();
-    screen->doing = label_printf("%s", line);
-}
-
-void screen_interrupt(struct screen *screen)
-{
-    if (screen->commands || screen->queries.open)
-        worker_cancel(&screen->worker, true);
-    else
-        screen->notice = label_printf("nothing is running; q quits");
-}
 
 static void forget_model(struct screen *screen)
 {
     tensor_queries_clear(&screen->queries);
-    graph_free(&screen->graph);
-    tensor_set_subject(screen, NULL, NULL);
-    for (int view = 0; view < VIEW_COUNT; view++) {
-        if (view != VIEW_CONSOLE)
-            sheet_free(&screen->sheets[view]);
-        reply_free(screen->replies[view]);
-        screen->replies[view] = NULL;
-        screen->stale[view] = false;
+    for (struct tab *tab = screen->tabs; tab < screen->tabs + screen->tab_count; tab++) {
+        if (tab->view->close_model)
+            tab->view->close_model(screen);
+        if (!tab->view->outlives_model)
+            sheet_free(&tab->sheet);
+        reply_free(tab->reply);
+        tab->reply = NULL;
+        tab->stale = false;
     }
     screen->place_count = 0;
-    screen->checked = false;
+}
+
+static void open_model(struct screen *screen)
+{
+    screen->parameters = (double)model_parameters(screen->snapshot->model);
+    for (struct tab *tab = screen->tabs; tab < screen->tabs + screen->tab_count; tab++)
+        if (tab->view->open_model && !tab->view->open_model(screen))
+            console_add(
+                screen,
+                label_printf("there is not enough memory for the %s view\n", tab->view->name).text);
+}
+
+static void update_views(struct screen *screen, bool moved)
+{
+    for (struct tab *tab = screen->tabs; tab < screen->tabs + screen->tab_count; tab++)
+        if (tab->view->update)
+            tab->view->update(screen, moved);
 }
 
 static void adopt_snapshot(struct screen *screen, struct snapshot *fresh, bool was_move)
@@ -69,77 +60,61 @@ static void adopt_snapshot(struct screen *screen, struct snapshot *fresh, bool w
     screen->snapshot = fresh;
     screen->editor.facts = fresh->facts;
     screen->queries.revision = fresh->revision;
-    screen->graph.tallied = screen->sheets[VIEW_MODEL].filled = false;
     if (is_new)
-        screen->parameters = (double)model_parameters(fresh->model);
-    if (is_new && !graph_reset(screen))
-        console_add(screen, "there is not enough memory to list the graph\n");
-    if (was_move) {
-        graph_follow_run(screen);
-        tensor_follow_run(screen);
-    }
+        open_model(screen);
+    update_views(screen, was_move);
     snapshot_free(former);
 }
 
-/* A run that starts again changes the revision too, but no value unless it takes another sample.
- * `check` costs little, so it is made again. */
+/* A run that starts again changes the revision too, but no value unless it takes another sample. */
 static void mark_stale(struct screen *screen, const struct reply *reply)
 {
     bool only_moved = reply_get(reply, "stop") && !reply_get(reply, "samples");
     bool changed = screen->revision != screen->snapshot->revision && !only_moved;
     screen->revision = screen->snapshot->revision;
-    for (int view = 0; changed && view < VIEW_COUNT; view++) {
-        if (strcmp(field_text(screen->replies[view], "command"), "check") == 0)
-            screen->checked = false;
-        else
-            screen->stale[view] = screen->replies[view] != NULL;
-    }
+    for (struct tab *tab = screen->tabs; changed && tab < screen->tabs + screen->tab_count; tab++)
+        if (tab->reply && !(tab->view->renew && tab->view->renew(screen)))
+            tab->stale = true;
+}
+
+/* The tab that a reply names, if its view accepts the reply; else NULL. */
+static struct tab *tab_fed_by(const struct screen *screen, const struct reply *reply)
+{
+    const char *name = field_text(reply, "_view");
+    for (struct tab *tab = screen->tabs; tab < screen->tabs + screen->tab_count; tab++)
+        if (strcmp(tab->view->name, name) == 0 && tab->view->accepts && tab->view->accepts(reply))
+            return tab;
+    return NULL;
 }
 
 /* Keeps what a view is made from, and shows the view that says it better than the console could. */
 static void adopt_reply(struct screen *screen, struct job *job)
 {
     const struct reply *reply = job->reply;
-    const char *command = field_text(reply, "command");
-    bool ok = !*field_text(reply, "error"), is_heat = strcmp(command, "heat") == 0;
-    enum view_id view = reply_get(reply, "findings") &&
-                                (strcmp(command, "check") == 0 || strcmp(command, "diagnose") == 0)
-                            ? VIEW_PROBLEMS
-                        : strcmp(command, "profile") == 0 && field_first(reply, "nodes")
-                            ? VIEW_PROFILE
-                        : strcmp(command, "diff") == 0 && field_first(reply, "rows") ? VIEW_DIFF
-                        : ok && (is_heat || strcmp(command, "hist") == 0)            ? VIEW_TENSOR
-                                                                                     : VIEW_COUNT;
-    screen->quitting |= ok && strcmp(command, "quit") == 0;
+    struct tab *tab = tab_fed_by(screen, reply);
+    screen->quitting |= field_is_true(reply, "_quit");
     if (job->kind != JOB_QUIET) {
-        console_echo(screen, *job->line ? job->line : command);
-        console_add(screen, view == VIEW_TENSOR ? "" : text_string(&job->said));
-        screen->shows_error = !ok;
+        console_echo(screen, *job->line ? job->line : field_text(reply, "command"));
+        console_add(screen, tab && tab->view->draws_afresh ? "" : text_string(&job->said));
+        screen->shows_error = *field_text(reply, "error") != '\0';
     }
-    if (view == VIEW_COUNT)
+    if (!tab)
         return;
     if (job->kind != JOB_QUIET) {
-        screen_show(screen, view);
+        screen_show(screen, tab->view);
         screen->latest_lines = 0;
         screen->focus = screen->focus == FOCUS_PROMPT && !*line_editor_state().line ? FOCUS_VIEW
                                                                                     : screen->focus;
     }
-    if (view == VIEW_TENSOR) {
-        const char *picture = field_text(reply, "picture");
-        tensor_set_subject(screen, NULL, field_text(reply, "expression"));
-        screen->tensor.is_chosen = true;
-        screen->tensor.mode = !is_heat                        ? MODE_HISTOGRAM
-                              : strcmp(picture, "tiles") == 0 ? MODE_TILES
-                              : strcmp(picture, "image") == 0 ? MODE_IMAGE
-                                                              : MODE_HEAT;
+    if (tab->view->adopt)
+        tab->view->adopt(screen, reply);
+    if (tab->view->draws_afresh)
         return;
-    }
-    reply_free(screen->replies[view]);
-    screen->replies[view] = job->reply;
-    screen->stale[view] = false;
+    reply_free(tab->reply);
+    tab->reply = job->reply;
     job->reply = NULL;
-    screen->checked |= view == VIEW_PROBLEMS;
-    screen->graph.tallied = screen->sheets[view].filled = false;
+    tab->stale = tab->sheet.filled = false;
+    update_views(screen, false);
 }
 
 static bool receive_jobs(struct screen *screen)
@@ -153,7 +128,7 @@ static bool receive_jobs(struct screen *screen)
         if (job->kind == JOB_QUERY) {
             tensor_queries_receive(&screen->queries,
                                    job->query->answered &&
-                                       !(screen->tensor_query_abandoned && job->query->failure));
+                                       !(screen->query_abandoned && job->query->failure));
         } else if (job->kind != JOB_PROGRESS) {
             screen->commands--;
             screen->queries.epoch++;
@@ -171,9 +146,8 @@ static bool receive_jobs(struct screen *screen)
 static void start_background_work(struct screen *screen)
 {
     struct tensor_queries *queries = &screen->queries;
-    const struct model *model = screen->snapshot->model;
-    if (queries->open && !queries->open_wanted && !screen->tensor_query_abandoned) {
-        screen->tensor_query_abandoned = true;
+    if (queries->open && !queries->open_wanted && !screen->query_abandoned) {
+        screen->query_abandoned = true;
         worker_cancel(&screen->worker, false);
     }
     if (queries->open || screen->commands)
@@ -183,14 +157,13 @@ static void start_background_work(struct screen *screen)
                     (struct job){ .kind = JOB_QUERY, .query = queries->waiting })) {
         queries->open = queries->waiting;
         queries->waiting = NULL;
-        screen->tensor_query_abandoned = false;
+        screen->query_abandoned = false;
         screen->busy_since = clock_millis();
-    } else if (!screen->checked &&
-               (screen->view == VIEW_PROBLEMS ||
-                (model->nodes.count <= SMALL_NODES && screen->parameters <= SMALL_PARAMETERS))) {
-        screen->checked = true;
-        screen_send(screen, JOB_QUIET, "check");
+        return;
     }
+    for (struct tab *tab = screen->tabs; tab < screen->tabs + screen->tab_count; tab++)
+        if (tab->view->idle && !screen->commands)
+            tab->view->idle(screen);
 }
 
 static void run_loop(void *context)
@@ -232,7 +205,7 @@ static void run_with_worker(struct screen *screen, struct snapshot *snapshot, co
 {
     terminal_prepare(&screen->canvas);
     terminal_take_mouse(screen->has_mouse);
-    sheet_start_page(&screen->sheets[VIEW_CONSOLE]);
+    sheet_start_page(&screen_tab(screen, &view_console)->sheet);
     console_add(screen, said);
     adopt_snapshot(screen, snapshot, false);
     screen->revision = snapshot->revision;
@@ -244,26 +217,47 @@ static void run_with_worker(struct screen *screen, struct snapshot *snapshot, co
     worker_stop(&screen->worker);
     tensor_queries_receive(&screen->queries, false);
     forget_model(screen);
-    sheet_free(&screen->sheets[VIEW_CONSOLE]);
+    sheet_free(&screen_tab(screen, &view_console)->sheet);
     snapshot_free(screen->snapshot);
     canvas_free(&screen->canvas);
+}
+
+/* False means no memory, and the states are still to be freed. */
+static bool make_tabs(struct screen *screen)
+{
+    for (struct tab *tab = screen->tabs; tab < screen->tabs + screen->tab_count; tab++) {
+        screen->numbered_count += !tab->view->unnumbered;
+        if (tab->view->state_size && !(tab->state = calloc(1, tab->view->state_size)))
+            return false;
+    }
+    return true;
 }
 
 bool screen_run(const struct host *host, const char *said, const struct completions *first,
                 bool mouse, struct error *error)
 {
-    struct screen screen = { .host = host, .has_mouse = mouse };
+#define TAB(name) { .view = &(name) },
+    struct tab tabs[] = { EACH_VIEW(TAB) };
+    struct screen screen = { .host = host,
+                             .has_mouse = mouse,
+                             .tabs = tabs,
+                             .front = tabs,
+                             .tab_count = (int)COUNT_OF(tabs) };
     if (!terminal_open(error))
         return false;
-    struct snapshot *snapshot = worker_start(&screen.worker, host);
-    if (snapshot && line_editor_open(&screen.editor, host, NULL)) {
+    struct worker_setup setup = { host->debugger, host->run, host->context, terminal_guard };
+    struct snapshot *snapshot = make_tabs(&screen) ? worker_start(&screen.worker, setup) : NULL;
+    bool started = snapshot && line_editor_open(&screen.editor, host, NULL);
+    if (started) {
         run_with_worker(&screen, snapshot, said, first);
         line_editor_close(&screen.editor);
-        return true;
+    } else {
+        if (snapshot)
+            worker_stop(&screen.worker);
+        snapshot_free(snapshot);
+        terminal_close();
     }
-    if (snapshot)
-        worker_stop(&screen.worker);
-    snapshot_free(snapshot);
-    terminal_close();
-    return error_fail(error, ERROR_MEMORY, "the screen could not start");
+    for (size_t i = 0; i < COUNT_OF(tabs); i++)
+        free(tabs[i].state);
+    return started || error_fail(error, ERROR_MEMORY, "the screen could not start");
 }

@@ -1,6 +1,7 @@
 libengine_a_SOURCES += %D%/compare.c %D%/compare.h
 libengine_a_SOURCES += %D%/findings.c %D%/findings.h
 libengine_a_SOURCES += %D%/cases/extract.c %D%/cases/extract.h
+libengine_a_SOURCES += %D%/cases/predict.c %D%/cases/predict.h
 libengine_a_SOURCES += %D%/cases/test_folder.c %D%/cases/test_folder.h
 libengine_a_SOURCES += %D%/check/check.c %D%/check/check.h
 libengine_a_SOURCES += %D%/check/check_shapes.c
@@ -22,6 +23,7 @@ libengine_a_SOURCES += %D%/diff/other_saved.c
 libengine_a_SOURCES += %D%/diff/pairing.c %D%/diff/pairing.h
 libengine_a_SOURCES += %D%/diff/pairing_graph.c %D%/diff/pairing_graph.h
 libengine_a_SOURCES += %D%/profile/cost.c %D%/profile/cost.h
+libengine_a_SOURCES += %D%/profile/grouping.c %D%/profile/grouping.h
 libengine_a_SOURCES += %D%/profile/imported.c %D%/profile/imported.h
 libengine_a_SOURCES += %D%/profile/profile.c %D%/profile/profile.h
 libengine_a_SOURCES += %D%/profile/roofline.c %D%/profile/roofline.h

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/report/value_text.h"
 #include "engine/debugger/tensor_query.h"
+#include "engine/report/value_text.h"
 
 enum { LONGEST_SPELT = 6, CHEAP_BYTES = 256 << 20, CHEAP_MILLIS = 50 };
 

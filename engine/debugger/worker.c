@@ -7,7 +7,6 @@
 
 #include "engine/base/clock.h"
 #include "engine/kernels/array/inspect.h"
-#include "views/terminal/terminal.h"
 
 enum { PROGRESS_MILLIS = 100 };
 
@@ -49,7 +48,7 @@ static void note_outputs(struct worker *worker, const struct node *node,
         unsigned own = 0;
         struct error ignored;
         if (value)
-            inspect_nonfinite(&worker->host->debugger->machine, value, &own, &ignored);
+            inspect_nonfinite(&worker->setup.debugger->machine, value, &own, &ignored);
         found |= own;
     }
     worker->nonfinite[node->id] = (uint8_t)found;
@@ -58,7 +57,7 @@ static void note_outputs(struct worker *worker, const struct node *node,
 /* Notes NaN and Inf while a node's outputs are at hand, which they may not be later. */
 static bool follow_run(struct worker *worker)
 {
-    const struct debugger *debugger = worker->host->debugger;
+    const struct debugger *debugger = worker->setup.debugger;
     const struct cursor *cursor = &debugger->cursor;
     const struct model *model = debugger->runtime->model;
     if (worker->program != debugger->runtime->program) {
@@ -85,7 +84,7 @@ static bool follow_run(struct worker *worker)
 /* Once the user has given the inputs, the shapes ahead of the run are known as numbers. */
 static void infer_from_given(struct worker *worker)
 {
-    struct debugger *debugger = worker->host->debugger;
+    struct debugger *debugger = worker->setup.debugger;
     struct runtime *runtime = debugger->runtime;
     const struct graph *graph = runtime->model->graph;
     bool all_given = true, any_symbolic = false;
@@ -105,7 +104,7 @@ static void infer_from_given(struct worker *worker)
 
 static struct snapshot *take_snapshot(struct worker *worker)
 {
-    const struct debugger *debugger = worker->host->debugger;
+    const struct debugger *debugger = worker->setup.debugger;
     bool has_given = worker->given && worker->given->program == debugger->runtime->program;
     struct snapshot *snapshot =
         follow_run(worker)
@@ -133,15 +132,15 @@ static void on_tick(void *context)
 
 static void carry_out(struct worker *worker, struct job *job)
 {
-    const struct host *host = worker->host;
+    const struct worker_setup *setup = &worker->setup;
     worker->ticks = 0;
     worker->shown_at = clock_millis();
     if (job->kind == JOB_QUERY) {
-        tensor_query_answer(job->query, host->debugger);
+        tensor_query_answer(job->query, setup->debugger);
         return;
     }
     job->reply =
-        host->run(host->context, job->line, job->kind == JOB_TYPED, job->viewport, &job->said);
+        setup->run(setup->context, job->line, job->kind == JOB_TYPED, job->viewport, &job->said);
     infer_from_given(worker);
     job->snapshot = take_snapshot(worker);
 }
@@ -156,7 +155,7 @@ static void take_jobs(void *context)
         struct job *job = worker->current = worker->waiting;
         bool wanted = job && !job->cancelled;
         worker->waiting = job ? job->next : NULL;
-        worker->host->debugger->cancel = false;
+        worker->setup.debugger->cancel = false;
         pthread_mutex_unlock(&worker->lock);
         if (!job)
             return;
@@ -168,13 +167,14 @@ static void take_jobs(void *context)
 
 static void *run_thread(void *context)
 {
-    terminal_guard(take_jobs, context);
+    struct worker *worker = context;
+    worker->setup.guard(take_jobs, worker);
     return NULL;
 }
 
 static void release(struct worker *worker)
 {
-    worker->host->debugger->tick = NULL;
+    worker->setup.debugger->tick = NULL;
     facts_release(worker->given);
     for (struct job *job; (job = worker_receive(worker));)
         job_free(job);
@@ -184,16 +184,16 @@ static void release(struct worker *worker)
     free(worker->nonfinite);
 }
 
-struct snapshot *worker_start(struct worker *worker, const struct host *host)
+struct snapshot *worker_start(struct worker *worker, struct worker_setup setup)
 {
-    *worker = (struct worker){ .host = host,
+    *worker = (struct worker){ .setup = setup,
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .has_work = PTHREAD_COND_INITIALIZER,
-                               .seen_revision = host->debugger->revision };
+                               .seen_revision = setup.debugger->revision };
     if (pipe2(worker->wake, O_CLOEXEC | O_NONBLOCK) != 0)
         return NULL;
-    host->debugger->tick = on_tick;
-    host->debugger->tick_context = worker;
+    setup.debugger->tick = on_tick;
+    setup.debugger->tick_context = worker;
     infer_from_given(worker);
     struct snapshot *snapshot = take_snapshot(worker);
     if (snapshot && pthread_create(&worker->thread, NULL, run_thread, worker) == 0)
@@ -235,8 +235,14 @@ void worker_cancel(struct worker *worker, bool everything)
     for (struct job *job = worker->waiting; job; job = job->next)
         job->cancelled |= everything || job->kind == JOB_QUERY;
     if (worker->current && (everything || worker->current->kind == JOB_QUERY))
-        worker->host->debugger->cancel = true;
+        worker->setup.debugger->cancel = true;
     pthread_mutex_unlock(&worker->lock);
+}
+
+struct worker_progress worker_progress(const struct worker *worker)
+{
+    const struct debugger *debugger = worker->setup.debugger;
+    return (struct worker_progress){ worker->ticks, debugger->samples_done, debugger->samples_due };
 }
 
 struct job *worker_receive(struct worker *worker)

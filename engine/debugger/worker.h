@@ -4,8 +4,9 @@
 #define ENGINE_DEBUGGER_WORKER_H
 
 #include "engine/debugger/snapshot.h"
-#include "views/terminal/host.h"
 #include "engine/debugger/tensor_query.h"
+#include "engine/report/reply.h"
+#include "engine/report/viewport.h"
 
 enum job_kind {
     JOB_COMMAND, /* from a key or a start-up file */
@@ -28,8 +29,21 @@ struct job {
     struct snapshot *snapshot;
 };
 
+/* Runs a line, and adds all that it has to say to `said` as styled text. An empty line that was
+ * `typed` repeats a step. NULL where there was no command. */
+typedef struct reply *line_runner(void *context, const char *line, bool typed,
+                                  struct viewport viewport, struct text *said);
+
+struct worker_setup {
+    struct debugger *debugger;
+    line_runner *run; /* called on the worker's thread, with `context` */
+    void *context;
+    void (*guard)(void (*work)(void *),
+                  void *argument); /* the thread does all its work inside it */
+};
+
 struct worker {
-    const struct host *host;
+    struct worker_setup setup;
     pthread_t thread;
     int wake[2];        /* a pipe that can be read when a job is back */
     atomic_llong ticks; /* nodes started by the job in hand */
@@ -50,7 +64,7 @@ struct worker {
 };
 
 /* The first snapshot, or NULL where the thread could not start. */
-struct snapshot *worker_start(struct worker *worker, const struct host *host);
+struct snapshot *worker_start(struct worker *worker, struct worker_setup setup);
 
 /* Cancels all work, and waits for the thread. */
 void worker_stop(struct worker *worker);
@@ -60,6 +74,13 @@ bool worker_send(struct worker *worker, struct job job);
 
 /* Stops and drops queries, or every job. Each still comes back. */
 void worker_cancel(struct worker *worker, bool everything);
+
+/* How far the job in hand is. No samples are due unless it goes through them. */
+struct worker_progress {
+    int64_t nodes, samples_done, samples_due;
+};
+
+struct worker_progress worker_progress(const struct worker *worker);
 
 /* The next job that is back, or NULL. */
 struct job *worker_receive(struct worker *worker);

@@ -4,6 +4,7 @@ libengine_a_SOURCES += %D%/reply_json.c
 libengine_a_SOURCES += %D%/reply_text.c
 libengine_a_SOURCES += %D%/style.c %D%/style.h
 libengine_a_SOURCES += %D%/value_text.c %D%/value_text.h
+libengine_a_SOURCES += %D%/viewport.h
 libengine_a_SOURCES += %D%/pictures/picture.c %D%/pictures/picture.h
 libengine_a_SOURCES += %D%/pictures/picture_colour.c
 libengine_a_SOURCES += %D%/pictures/picture_histogram.c

@@ -48,6 +48,7 @@ struct command {
     unsigned flags;
     unsigned completes;
     const char *words; /* keywords among the arguments, separated by spaces; or NULL */
+    const char *view;  /* the name of the full screen's view that its reply feeds, or NULL */
 
     /* Fills in the reply and its layout. After a failure, what it had added is still shown. */
     bool (*handler)(struct invocation *invocation);

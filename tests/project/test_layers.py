@@ -35,6 +35,11 @@ LAYERS = """
     engine/analysis/check engine/analysis/diff engine/analysis/profile
     engine/analysis/diagnose engine/analysis/cases
     views/draw
+    views/terminal
+    views/shared
+    views/tensor
+    views/tables
+    views/graph
     views
     src/commands
     src/commands/run src/commands/tensors src/commands/time
@@ -52,11 +57,7 @@ def sources(top):
 
 
 def folder_of(path):
-    return one_layer(path.parent.relative_to(ROOT).as_posix())
-
-
-def one_layer(folder):
-    return re.sub("^views/(?!draw).*", "views", folder)
+    return path.parent.relative_to(ROOT).as_posix()
 
 
 SOURCES = [path for top in ("engine", "views", "src") for path in sources(top)]
@@ -73,7 +74,7 @@ def test_includes_point_down(folder):
         for path in SOURCES
         if folder_of(path) == folder
         for other, name in re.findall(r'#include "(.+)/(.+)"', path.read_text())
-        if one_layer(other) != folder and LEVELS[one_layer(other)] >= LEVELS[folder]
+        if other != folder and LEVELS[other] >= LEVELS[folder]
     ]
     assert not upward
 

@@ -4,12 +4,7 @@
 
 #include "engine/report/pictures/picture.h"
 #include "engine/report/style.h"
-
-/* What a terminal has to offer. */
-struct viewport {
-    int columns, lines;
-    int colours; /* 0, 8 or 256 */
-};
+#include "engine/report/viewport.h"
 
 enum {
     DRAWING_ZOOM = 8,     /* pixels along an element's side, at most */

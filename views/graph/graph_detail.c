@@ -1,8 +1,11 @@
 /* The pane beside the graph, about what is selected. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "engine/analysis/profile/grouping.h"
 #include "engine/model/attribute_text.h"
 #include "views/graph/graph_rows.h"
+#include "views/tables/problems_view.h"
 
 enum { INDENT = 2, MOST_OPERATORS = 8, LEAST_PICTURE_LINES = 4, MOST_PICTURED = 1 << 24 };
 
@@ -28,8 +31,8 @@ static void draw_findings(struct screen *screen, struct pen *pen, struct target 
 {
     const struct problem *problem =
         target.node ? screen->snapshot->facts->problems[target.node->id] : NULL;
-    for (const struct reply *finding = field_first(screen->replies[VIEW_PROBLEMS], "findings");
-         finding; finding = finding->next) {
+    for (const struct reply *finding = problems_first_finding(screen); finding;
+         finding = finding->next) {
         struct target blamed = field_target(screen, finding);
         if (blamed.node != target.node || (!target.node && blamed.edge != target.edge))
             continue;
@@ -171,7 +174,7 @@ static void draw_device(struct pen *pen, const struct node_state *state)
 
 static void draw_node(struct screen *screen, struct pen *pen, const struct node *node)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     if (*node->name && !is_wide(pen)) {
         pen_field(pen, STYLE_BOLD, node->name, pen_room(pen), FIT_TAIL);
         pen_newline(pen);
@@ -195,43 +198,36 @@ static void draw_node(struct screen *screen, struct pen *pen, const struct node 
         put_fact(pen, node->source, STYLE_PLAIN, node->code ? node->code : "");
 }
 
+static int largest_first(const void *a, const void *b)
+{
+    const struct group *x = *(const struct group *const *)a, *y = *(const struct group *const *)b;
+    return x->members != y->members ? y->members - x->members : (int)x->index - (int)y->index;
+}
+
 static void draw_operators(struct screen *screen, struct pen *pen, const struct item *scope)
 {
-    enum { MOST_COUNTED = 64 };
-    struct {
-        const char *op;
-        int count;
-    } kinds[MOST_COUNTED];
-    int count = 0;
-    const struct item *end = &screen->graph.outline.items.items[scope->end];
-    for (const struct item *item = scope; item < end; item++) {
-        int at = 0;
-        if (item->kind != ITEM_NODE || item->tucked)
-            continue;
-        while (at < count && strcmp(kinds[at].op, item->node->op) != 0)
-            at++;
-        if (at == count && count < MOST_COUNTED)
-            kinds[count].op = item->node->op, kinds[count++].count = 0;
-        if (at < count)
-            kinds[at].count++;
-    }
-    for (int shown = 0; shown < count && shown < MOST_OPERATORS; shown++) {
-        int most = 0;
-        for (int i = 1; i < count; i++)
-            most = kinds[i].count > kinds[most].count ? i : most;
-        struct label words = label_printf("%d %s  ", kinds[most].count, kinds[most].op);
-        if (pen->x && visible_width(words.text) - 2 > pen_room(pen))
+    struct groups groups = { .by = BY_OP };
+    const struct item *end = &graph_view_of(screen)->outline.items.items[scope->end];
+    for (const struct item *item = scope; item < end; item++)
+        if (item->kind == ITEM_NODE && !item->tucked && !groups_add(&groups, item->node))
+            break;
+    if (groups.list.count)
+        qsort(groups.list.items, groups.list.count, sizeof(struct group *), largest_first);
+    for (size_t i = 0; i < groups.list.count && i < MOST_OPERATORS; i++) {
+        const struct group *group = groups.list.items[i];
+        struct label words = label_printf("%d %s", group->members, group->name);
+        if (pen->x && visible_width(words.text) > pen_room(pen))
             pen_newline(pen);
-        pen_printf(pen, STYLE_PLAIN, "%d ", kinds[most].count);
-        pen_printf(pen, STYLE_OP, "%s  ", kinds[most].op);
-        kinds[most].count = 0;
+        pen_printf(pen, STYLE_PLAIN, "%d ", group->members);
+        pen_printf(pen, STYLE_OP, "%s  ", group->name);
     }
+    groups_free(&groups);
     pen_newline(pen);
 }
 
 static void draw_scope(struct screen *screen, struct pen *pen, const struct item *scope)
 {
-    const struct tally *tally = &screen->graph.tallies[screen->graph.selected];
+    const struct tally *tally = &graph_view_of(screen)->tallies[graph_view_of(screen)->selected];
     put_fact(pen, "nodes     ", STYLE_PLAIN,
              label_printf("%d, of which %d ran", scope->nodes, tally->ran).text);
     put_fact(pen, "parameters", STYLE_PLAIN, label_count(scope->parameters).text);
@@ -245,9 +241,9 @@ static void draw_scope(struct screen *screen, struct pen *pen, const struct item
 
 void graph_draw_detail(struct screen *screen, struct rect rect, bool beside)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     const struct item *item = &graph->outline.items.items[graph->selected];
-    struct pen border = pen_in(&screen->canvas, rect), caption = frame_caption(screen, &rect);
+    struct pen border = pen_in(&screen->canvas, rect), caption = caption_draw(screen, &rect);
     for (; beside && border.y < border.rect.height; pen_newline(&border))
         pen_put(&border, STYLE_DIM, border.y ? "│" : "┬");
     caption.x += beside;

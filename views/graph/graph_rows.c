@@ -4,13 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "views/tables/problems_view.h"
+
 enum { MARKS_WIDTH = 4, TIME_WIDTH = 8, GAP = 2, LEAST_BESIDE = 112, LEAST_BELOW = 14 };
 
 static void mark_findings(struct screen *screen)
 {
-    struct graph_view *graph = &screen->graph;
-    for (const struct reply *finding = field_first(screen->replies[VIEW_PROBLEMS], "findings");
-         finding; finding = finding->next) {
+    struct graph_view *graph = graph_view_of(screen);
+    for (const struct reply *finding = problems_first_finding(screen); finding;
+         finding = finding->next) {
         struct target target = field_target(screen, finding);
         int item = target.node   ? graph->outline.of_node[target.node->id]
                    : target.edge ? graph->outline.of_edge[target.edge->id]
@@ -24,8 +26,8 @@ static void mark_findings(struct screen *screen)
 static void tally_items(struct screen *screen)
 {
     const struct snapshot *snapshot = screen->snapshot;
-    struct outline *outline = &screen->graph.outline;
-    struct tally *tallies = screen->graph.tallies;
+    struct outline *outline = &graph_view_of(screen)->outline;
+    struct tally *tallies = graph_view_of(screen)->tallies;
     memset(tallies, 0, outline->items.count * sizeof *tallies);
     mark_findings(screen);
     for (size_t id = 0; id < snapshot->model->nodes.count; id++) {
@@ -61,7 +63,7 @@ static void tally_items(struct screen *screen)
 
 void graph_update(struct screen *screen)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     struct outline *outline = &graph->outline;
     const struct item *items = outline->items.items;
     if (!outline->items.count)
@@ -113,7 +115,7 @@ static const char *short_title(const struct outline *outline, const struct item 
 static void describe_row(const struct screen *screen, int index, bool brief, struct row_text *text)
 {
     enum { DEEPEST_INDENT = 8 };
-    const struct outline *outline = &screen->graph.outline;
+    const struct outline *outline = &graph_view_of(screen)->outline;
     const struct item *item = &outline->items.items[index];
     const struct edge *edge = item->edge ? item->edge
                               : item->kind == ITEM_NODE || item->folded
@@ -162,7 +164,7 @@ static struct row_layout lay_out_columns(struct screen *screen, int width)
         LEAST_NAME = 16,
         WIDEST = 36
     };
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     struct row_layout layout = { .brief = width < BRIEF_BELOW,
                                  .time = TIME_WIDTH - (width < BRIEF_BELOW) };
     /* Columns only ever widen, so they stay still while the rows scroll. */
@@ -247,7 +249,7 @@ static void draw_title(struct pen *pen, const struct item *item, const struct ro
 static void draw_row(struct screen *screen, struct pen *pen, int row,
                      const struct row_layout *layout)
 {
-    const struct graph_view *graph = &screen->graph;
+    const struct graph_view *graph = graph_view_of(screen);
     int index = graph->outline.rows[row];
     const struct item *item = &graph->outline.items.items[index];
     const struct tally *tally = &graph->tallies[index];
@@ -293,10 +295,10 @@ static void draw_row(struct screen *screen, struct pen *pen, int row,
 
 static void draw_caption(struct screen *screen, struct rect *rect)
 {
-    const struct outline *outline = &screen->graph.outline;
-    struct pen pen = frame_caption(screen, rect);
-    int parent =
-        outline->items.count ? outline->items.items[screen->graph.selected].parent : NO_ITEM;
+    const struct outline *outline = &graph_view_of(screen)->outline;
+    struct pen pen = caption_draw(screen, rect);
+    int parent = outline->items.count ? outline->items.items[graph_view_of(screen)->selected].parent
+                                      : NO_ITEM;
     if (parent != NO_ITEM) {
         const struct item *around = &outline->items.items[parent];
         struct label title =
@@ -315,7 +317,7 @@ static void draw_caption(struct screen *screen, struct rect *rect)
 
 void graph_draw(struct screen *screen, struct rect rect)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     graph_update(screen);
     bool detailed = !graph->hides_detail && graph->list.count;
     if (detailed && rect.width >= LEAST_BESIDE)
@@ -326,6 +328,7 @@ void graph_draw(struct screen *screen, struct rect rect)
                           false);
     draw_caption(screen, &rect);
     list_place(&graph->list, rect);
+    screen->divider = rect.width;
     struct row_layout layout = lay_out_columns(screen, rect.width);
     struct pen pen = pen_in(&screen->canvas, rect);
     for (int row = graph->list.top; row < graph->list.count && pen.y < rect.height;

@@ -1,8 +1,11 @@
-/* What the Graph view's listing and its detail pane share. */
+/* The Graph view's own state, which only its files see. */
 #ifndef VIEWS_GRAPH_GRAPH_ROWS_H
 #define VIEWS_GRAPH_GRAPH_ROWS_H
 
-#include "views/shared/view.h"
+#include "views/graph/graph_view.h"
+#include "views/graph/outline.h"
+#include "views/shared/caption.h"
+#include "views/shared/reply_fields.h"
 
 enum mark {
     MARK_NAN = HAS_NAN,
@@ -19,6 +22,26 @@ struct tally {
     int ran; /* nodes */
     uint8_t own_marks, marks;
 };
+
+struct graph_view {
+    struct outline outline;
+    struct list list;
+    int selected;          /* an item */
+    int port;              /* the selected node's chosen tensor, inputs first; or -1 */
+    struct tally *tallies; /* by item */
+    bool tallied;
+    double longest;              /* of the rows' times */
+    const struct edge *followed; /* by the last jump to a reader */
+    int measured_for, title_width,
+        type_width; /* the listing's width, and its widest texts so far */
+    bool hides_detail;
+    int detail_top;
+};
+
+static inline struct graph_view *graph_view_of(const struct screen *screen)
+{
+    return screen_tab(screen, &view_graph)->state;
+}
 
 /* Brings the tallies, the rows and the list's selection up to date. */
 void graph_update(struct screen *screen);

@@ -4,20 +4,22 @@
 
 #include "engine/model/select.h"
 #include "views/graph/graph_rows.h"
+#include "views/tensor/tensor_view.h"
 
-void graph_free(struct graph_view *graph)
+static void close_model(struct screen *screen)
 {
+    struct graph_view *graph = graph_view_of(screen);
     outline_free(&graph->outline);
     free(graph->tallies);
     *graph = (struct graph_view){ .port = -1, .hides_detail = graph->hides_detail };
 }
 
-bool graph_reset(struct screen *screen)
+static bool open_model(struct screen *screen)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     if (!outline_build(&graph->outline, screen->snapshot->facts) ||
         !(graph->tallies = calloc(graph->outline.items.count + 1, sizeof *graph->tallies))) {
-        graph_free(graph);
+        close_model(screen);
         return false;
     }
     graph_update(screen);
@@ -31,7 +33,7 @@ static const struct item *selected_item(const struct graph_view *graph)
 
 static void move_selection(struct screen *screen, int item)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     if (item != graph->selected) {
         graph->port = -1;
         graph->detail_top = 0;
@@ -40,9 +42,9 @@ static void move_selection(struct screen *screen, int item)
     graph_update(screen);
 }
 
-void graph_select(struct screen *screen, int item)
+static void graph_select(struct screen *screen, int item)
 {
-    struct outline *outline = &screen->graph.outline;
+    struct outline *outline = &graph_view_of(screen)->outline;
     if (item < 0 || item >= (int)outline->items.count)
         return;
     int row = outline->items.items[item].row;
@@ -51,9 +53,9 @@ void graph_select(struct screen *screen, int item)
     move_selection(screen, item);
 }
 
-void graph_go_to(struct screen *screen, struct target target)
+static void graph_go_to(struct screen *screen, struct target target)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     const struct edge *edge = target.edge;
     const struct node *node = target.node                          ? target.node
                               : !edge                              ? NULL
@@ -70,10 +72,10 @@ void graph_go_to(struct screen *screen, struct target target)
 }
 
 /* The node that has just run is selected, since its results are what there is to see. */
-void graph_follow_run(struct screen *screen)
+static void graph_follow_run(struct screen *screen)
 {
     const struct snapshot *snapshot = screen->snapshot;
-    struct outline *outline = &screen->graph.outline;
+    struct outline *outline = &graph_view_of(screen)->outline;
     const struct node *node = snapshot->last && !(snapshot->stands_before && snapshot->next)
                                   ? snapshot->last
                                   : snapshot->next;
@@ -92,12 +94,12 @@ void graph_follow_run(struct screen *screen)
 
 struct target graph_target(const struct screen *screen)
 {
-    const struct item *item = selected_item(&screen->graph);
+    const struct item *item = selected_item(graph_view_of(screen));
     if (!item || item->edge)
         return (struct target){ NULL, item ? item->edge : NULL };
-    bool chosen = item->kind == ITEM_NODE && screen->graph.port >= 0;
+    bool chosen = item->kind == ITEM_NODE && graph_view_of(screen)->port >= 0;
     return (struct target){ item->kind == ITEM_NODE ? item->node : NULL,
-                            chosen ? node_port(item->node, screen->graph.port)
+                            chosen ? node_port(item->node, graph_view_of(screen)->port)
                                    : node_first_output(item->node) };
 }
 
@@ -108,9 +110,9 @@ static bool edge_matches(const struct screen *screen, const struct edge *edge, c
                     (by_type && strstr(snapshot_type(screen->snapshot, edge).text, text)));
 }
 
-bool graph_item_matches(const struct screen *screen, int index, const char *text)
+static bool graph_item_matches(const struct screen *screen, int index, const char *text)
 {
-    const struct item *item = &screen->graph.outline.items.items[index];
+    const struct item *item = &graph_view_of(screen)->outline.items.items[index];
     const struct node *node = item->node;
     bool by_type = strpbrk(text, "[,]") != NULL;
     if (item->kind != ITEM_NODE)
@@ -129,8 +131,7 @@ bool graph_item_matches(const struct screen *screen, int index, const char *text
 
 static void jump(struct screen *screen, struct target target)
 {
-    screen_remember_place(screen);
-    screen->places[screen->place_count - 1].item = screen->graph.selected;
+    screen_remember_place(screen, graph_view_of(screen)->selected);
     graph_go_to(screen, target);
 }
 
@@ -140,7 +141,7 @@ static void go_to_producer(struct screen *screen)
     struct target target = graph_target(screen);
     const struct node *node = target.node;
     const struct edge *edge = node ? NULL : target.edge;
-    if (node && screen->graph.port >= 0 && screen->graph.port < node->input_count)
+    if (node && graph_view_of(screen)->port >= 0 && graph_view_of(screen)->port < node->input_count)
         edge = target.edge;
     for (int pass = 0; node && pass < 2; pass++)
         for (int i = 0; !edge && i < node->need_count; i++)
@@ -158,7 +159,7 @@ static void go_to_producer(struct screen *screen)
 
 static void go_to_reader(struct screen *screen, bool goes_on)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     struct target target = graph_target(screen);
     const struct edge *edge = goes_on && graph->followed ? graph->followed : target.edge;
     if (!goes_on && target.node && graph->port < target.node->input_count)
@@ -196,11 +197,11 @@ static void choose_port(struct graph_view *graph, const struct node *node, int s
 /* On a scope, that is its first node. */
 static void run_at_selection(struct screen *screen, enum request request)
 {
-    const struct outline *outline = &screen->graph.outline;
-    const struct item *item = selected_item(&screen->graph),
+    const struct outline *outline = &graph_view_of(screen)->outline;
+    const struct item *item = selected_item(graph_view_of(screen)),
                       *end = &outline->items.items[item->end];
-    while (item < end &&
-           (item->kind != ITEM_NODE || (item->tucked && item != selected_item(&screen->graph))))
+    while (item < end && (item->kind != ITEM_NODE ||
+                          (item->tucked && item != selected_item(graph_view_of(screen)))))
         item++;
     if (item == end) {
         screen->notice = label_printf("select a node first");
@@ -220,7 +221,7 @@ static void run_at_selection(struct screen *screen, enum request request)
 
 static void fold(struct screen *screen, enum request request)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     const struct item *item = selected_item(graph);
     bool can_fold = outline_can_fold(&graph->outline, graph->selected);
     if (request == REQUEST_FOLD_ALL || request == REQUEST_UNFOLD_ALL) {
@@ -236,19 +237,19 @@ static void fold(struct screen *screen, enum request request)
 
 static void open_selection(struct screen *screen)
 {
-    const struct item *item = selected_item(&screen->graph);
+    const struct item *item = selected_item(graph_view_of(screen));
     const struct edge *edge = graph_target(screen).edge;
-    if (item->title || (item->folded && screen->graph.port < 0)) {
+    if (item->title || (item->folded && graph_view_of(screen)->port < 0)) {
         fold(screen, REQUEST_FOLD);
     } else if (edge) {
         tensor_set_subject(screen, edge, NULL);
-        screen_show(screen, VIEW_TENSOR);
+        screen_show(screen, &view_tensor);
     }
 }
 
 static bool handle(struct screen *screen, enum request request)
 {
-    struct graph_view *graph = &screen->graph;
+    struct graph_view *graph = graph_view_of(screen);
     if (!selected_item(graph))
         return false;
     switch (request) {
@@ -299,4 +300,54 @@ static bool handle(struct screen *screen, enum request request)
     return true;
 }
 
-const struct view view_graph = { .name = "Graph", .draw = graph_draw, .handle = handle };
+static void update(struct screen *screen, bool moved)
+{
+    graph_view_of(screen)->tallied = false;
+    if (moved)
+        graph_follow_run(screen);
+}
+
+static struct list *list_of_rows(struct screen *screen)
+{
+    return &graph_view_of(screen)->list;
+}
+
+static void select_row(struct screen *screen, int row)
+{
+    graph_select(screen, graph_view_of(screen)->outline.rows[row]);
+}
+
+static int count_items(struct screen *screen)
+{
+    return (int)graph_view_of(screen)->outline.items.count;
+}
+
+static int selected_index(struct screen *screen)
+{
+    return graph_view_of(screen)->selected;
+}
+
+/* A search goes over all items, also those that are folded or tucked away. */
+static const struct navigation navigation = {
+    .search_hint = "a name, an operator or a shape",
+    .list = list_of_rows,
+    .select_row = select_row,
+    .place_count = count_items,
+    .selected_place = selected_index,
+    .select_place = graph_select,
+    .place_matches = graph_item_matches,
+    .go_to = graph_go_to,
+};
+
+const struct view view_graph = {
+    .name = "Graph",
+    .key_sets = KEYS_GRAPH,
+    .step_hints = "sc",
+    .state_size = sizeof(struct graph_view),
+    .navigation = &navigation,
+    .draw = graph_draw,
+    .handle = handle,
+    .open_model = open_model,
+    .close_model = close_model,
+    .update = update,
+};

@@ -1,13 +1,8 @@
-/* The table of views, and small things that several of them need. */
-#include "views/shared/view.h"
+#include "views/shared/reply_fields.h"
 
 #include <math.h>
 
 #include "engine/model/select.h"
-
-const struct view *const views[VIEW_COUNT] = { &view_graph,   &view_tensor,  &view_weights,
-                                               &view_profile, &view_diff,    &view_problems,
-                                               &view_model,   &view_console, &view_help };
 
 static const struct reply *field_of(const struct reply *object, const char *key)
 {
@@ -36,6 +31,12 @@ double field_number(const struct reply *object, const char *key)
            : field->kind == REPLY_INT  ? (double)field->integer
            : field->kind == REPLY_REAL ? field->real
                                        : NAN;
+}
+
+bool field_is_true(const struct reply *object, const char *key)
+{
+    const struct reply *field = field_of(object, key);
+    return field && field->kind == REPLY_BOOL && field->integer;
 }
 
 const struct node *field_node(const struct screen *screen, const struct reply *object,

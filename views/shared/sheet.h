@@ -5,7 +5,7 @@
 
 #include "engine/model/model.h"
 #include "views/draw/list.h"
-#include "engine/debugger/tensor_query.h"
+#include "views/shared/tensor_queries.h"
 
 enum form {
     FORM_STYLED,

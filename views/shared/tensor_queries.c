@@ -1,5 +1,5 @@
 /* The screen's side of queries: remembering the answers, and choosing the next question. */
-#include "engine/debugger/tensor_query.h"
+#include "views/shared/tensor_queries.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,11 @@
 /* The Diff view, made from the latest reply of `diff`. */
 #include <math.h>
 
-#include "views/shared/view.h"
+#include "views/shared/caption.h"
+#include "views/shared/reply_fields.h"
+#include "views/tensor/tensor_view.h"
+
+extern const struct view view_diff;
 
 enum { NODE, OPERATOR, TENSOR, OWN, OWN_BAR, TOTAL, TOTAL_BAR, COSINE, RATIO, COLUMN_COUNT };
 enum { DECADES = 6 }; /* that the bars span, below the largest error */
@@ -31,7 +35,7 @@ static double bar_for(double error, double largest)
 
 static void fill(struct screen *screen, struct sheet *sheet)
 {
-    const struct reply *reply = screen->replies[VIEW_DIFF];
+    const struct reply *reply = screen_tab(screen, &view_diff)->reply;
     const struct node *first = field_node(screen, reply, "first");
     double largest = largest_error(reply);
     sheet_start(sheet, columns, COLUMN_COUNT, UNSORTED);
@@ -61,28 +65,28 @@ static void fill(struct screen *screen, struct sheet *sheet)
 
 static void draw_chart(struct screen *screen, struct rect rect, int column, const char *title)
 {
-    struct pen pen = frame_caption(screen, &rect);
+    struct pen pen = caption_draw(screen, &rect);
     pen_printf(&pen, STYLE_PLAIN, " %s ", title);
-    sheet_draw_chart(&screen->sheets[VIEW_DIFF], &screen->canvas,
+    sheet_draw_chart(&screen_tab(screen, &view_diff)->sheet, &screen->canvas,
                      (struct rect){ rect.x + 1, rect.y, rect.width - 2, rect.height }, column, 1);
 }
 
 static void draw(struct screen *screen, struct rect rect)
 {
-    const struct reply *reply = screen->replies[VIEW_DIFF];
+    const struct reply *reply = screen_tab(screen, &view_diff)->reply;
     const struct node *first = field_node(screen, reply, "first");
-    frame_sheet_caption(screen, &rect,
-                        !reply ? "Diff"
-                        : first
-                            ? label_printf("First over tolerance: %s", label_node(first).text).text
-                            : "All within tolerance");
+    caption_draw_for_sheet(
+        screen, &rect,
+        !reply  ? "Diff"
+        : first ? label_printf("First over tolerance: %s", label_node(first).text).text
+                : "All within tolerance");
     if (!reply) {
-        frame_explain(screen, rect, STYLE_PLAIN,
-                      "Press Enter, and say what to compare with, node by node:\n\n"
-                      "  diff f16          another precision\n"
-                      "  diff other.onnx   another model, such as a quantised one\n"
-                      "  diff saved.npz    tensors from another runtime\n"
-                      "  diff cuda         another device");
+        caption_explain(screen, rect, STYLE_PLAIN,
+                        "Press Enter, and say what to compare with, node by node:\n\n"
+                        "  diff f16          another precision\n"
+                        "  diff other.onnx   another model, such as a quantised one\n"
+                        "  diff saved.npz    tensors from another runtime\n"
+                        "  diff cuda         another device");
         return;
     }
     if (rect.height >= 12) {
@@ -91,26 +95,37 @@ static void draw(struct screen *screen, struct rect rect)
         draw_chart(screen, rect_take_bottom(&rect, lines), OWN_BAR,
                    "Each node's own error along the graph (log scale)");
     }
-    sheet_draw(screen_sheet(screen, VIEW_DIFF), &screen->canvas, rect, &screen->queries);
+    sheet_draw(screen_sheet(screen, &view_diff), &screen->canvas, rect, &screen->queries);
 }
 
 static bool handle(struct screen *screen, enum request request)
 {
-    const struct sheet_row *row = sheet_selected(screen_sheet(screen, VIEW_DIFF));
-    if (request == REQUEST_OPEN && !screen->replies[VIEW_DIFF]) {
+    const struct sheet_row *row = sheet_selected(screen_sheet(screen, &view_diff));
+    if (request == REQUEST_OPEN && !screen_tab(screen, &view_diff)->reply) {
         screen_open_prompt(screen, "diff ");
     } else if (request == REQUEST_DIFFERENCE && row) {
         struct text expression = { 0 };
         text_printf(&expression, "`%s` - `$other:%s`", row->fields[TENSOR].text,
                     row->fields[TENSOR].text);
-        tensor_set_subject(screen, NULL, text_string(&expression));
+        tensor_show_expression(screen, text_string(&expression));
         text_free(&expression);
-        screen->tensor.is_chosen = false;
-        screen_show(screen, VIEW_TENSOR);
     } else {
         return false;
     }
     return true;
 }
 
-const struct view view_diff = { .name = "Diff", .fill = fill, .draw = draw, .handle = handle };
+static bool accepts(const struct reply *reply)
+{
+    return field_first(reply, "rows") != NULL;
+}
+
+const struct view view_diff = {
+    .name = "Diff",
+    .key_sets = KEYS_TABLE | KEYS_DIFF,
+    .fill = fill,
+    .draw = draw,
+    .handle = handle,
+    .accepts = accepts,
+    .renewed_by = ":diff",
+};

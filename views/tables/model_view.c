@@ -2,7 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "views/shared/view.h"
+#include "views/shared/caption.h"
+#include "views/shared/reply_fields.h"
+
+extern const struct view view_model;
 
 enum { NAME_WIDTH = 22, BAR_WIDTH = 24, LONGEST_VALUE = 400 };
 
@@ -127,8 +130,21 @@ static void fill(struct screen *screen, struct sheet *sheet)
 
 static void draw(struct screen *screen, struct rect rect)
 {
-    frame_sheet_caption(screen, &rect, "Model");
-    sheet_draw(screen_sheet(screen, VIEW_MODEL), &screen->canvas, rect, &screen->queries);
+    caption_draw_for_sheet(screen, &rect, "Model");
+    sheet_draw(screen_sheet(screen, &view_model), &screen->canvas, rect, &screen->queries);
 }
 
-const struct view view_model = { .name = "Model", .fill = fill, .draw = draw };
+/* The types of the inputs and outputs follow the run. */
+static void update(struct screen *screen, bool moved)
+{
+    (void)moved;
+    screen_tab(screen, &view_model)->sheet.filled = false;
+}
+
+const struct view view_model = {
+    .name = "Model",
+    .key_sets = KEYS_PAGE,
+    .fill = fill,
+    .draw = draw,
+    .update = update,
+};

@@ -1,7 +1,10 @@
 /* The Problems view, made from the latest reply of `check` or `diagnose`. */
+#include "views/tables/problems_view.h"
+
 #include <string.h>
 
-#include "views/shared/view.h"
+#include "views/shared/caption.h"
+#include "views/shared/reply_fields.h"
 
 enum { SEVERITY, CODE, NODE, SUMMARY, MESSAGE, COLUMN_COUNT };
 
@@ -11,11 +14,25 @@ static const struct column columns[COLUMN_COUNT] = {
     { "", FORM_TEXT, STYLE_PLAIN, INT32_MAX }, /* whole, for the pane below */
 };
 
+struct problems_view {
+    bool checked; /* `check` has been sent for this model */
+};
+
+static struct problems_view *problems_view_of(const struct screen *screen)
+{
+    return screen_tab(screen, &view_problems)->state;
+}
+
+const struct reply *problems_first_finding(const struct screen *screen)
+{
+    return field_first(screen_tab(screen, &view_problems)->reply, "findings");
+}
+
 static void fill(struct screen *screen, struct sheet *sheet)
 {
     sheet_start(sheet, columns, COLUMN_COUNT, UNSORTED);
-    for (const struct reply *finding = field_first(screen->replies[VIEW_PROBLEMS], "findings");
-         finding; finding = finding->next) {
+    for (const struct reply *finding = problems_first_finding(screen); finding;
+         finding = finding->next) {
         const char *severity = field_text(finding, "severity"),
                    *message = field_text(finding, "message");
         int rank = strcmp(severity, "error") == 0 ? 0 : strcmp(severity, "warning") == 0 ? 1 : 2;
@@ -34,7 +51,7 @@ static void fill(struct screen *screen, struct sheet *sheet)
 
 static void draw_finding(struct screen *screen, struct rect rect, const struct sheet_row *row)
 {
-    struct pen pen = frame_caption(screen, &rect);
+    struct pen pen = caption_draw(screen, &rect);
     pen_printf(&pen, row->fields[SEVERITY].style, " %s ", row->fields[CODE].text);
     if (row->target.node || row->target.edge)
         pen_printf(&pen, STYLE_BOLD, "%s ",
@@ -45,22 +62,23 @@ static void draw_finding(struct screen *screen, struct rect rect, const struct s
 
 static void draw(struct screen *screen, struct rect rect)
 {
-    const struct reply *reply = screen->replies[VIEW_PROBLEMS];
-    struct sheet *sheet = screen_sheet(screen, VIEW_PROBLEMS);
-    bool ran = strcmp(field_text(reply, "command"), "diagnose") == 0;
-    frame_sheet_caption(
+    const struct reply *reply = screen_tab(screen, &view_problems)->reply;
+    struct sheet *sheet = screen_sheet(screen, &view_problems);
+    bool ran = field_is_true(reply, "_computes");
+    caption_draw_for_sheet(
         screen, &rect,
         !reply ? "Problems"
                : label_printf("%s %s", label_plural((int64_t)sheet->rows.count, "finding").text,
                               ran ? "in the model and its run" : "without running")
                      .text);
     if (!sheet->rows.count) {
-        frame_explain(screen, rect, STYLE_PLAIN,
-                      !reply && (screen->commands || !screen->checked) ? "checking…"
-                      : ran   ? "Nothing is wrong with the model or with its run."
-                      : reply ? "Nothing is wrong that shows without running. Press D to run the "
-                                "model and watch for NaN, overflow and failing nodes."
-                              : "The check did not finish. Press D to diagnose.");
+        caption_explain(screen, rect, STYLE_PLAIN,
+                        !reply && (screen->commands || !problems_view_of(screen)->checked)
+                            ? "checking…"
+                        : ran   ? "Nothing is wrong with the model or with its run."
+                        : reply ? "Nothing is wrong that shows without running. Press D to run the "
+                                  "model and watch for NaN, overflow and failing nodes."
+                                : "The check did not finish. Press D to diagnose.");
         return;
     }
     struct rect pane =
@@ -77,6 +95,63 @@ static bool handle(struct screen *screen, enum request request)
     return request == REQUEST_MEASURE;
 }
 
+static int count_findings(const struct screen *screen)
+{
+    int count = 0;
+    for (const struct reply *item = problems_first_finding(screen); item; item = item->next)
+        count++;
+    return count;
+}
+
+static void close_model(struct screen *screen)
+{
+    problems_view_of(screen)->checked = false;
+}
+
+/* A small model is checked unasked, and a large one when the view is opened. */
+static void check_when_idle(struct screen *screen)
+{
+    enum { SMALL_NODES = 5000, SMALL_PARAMETERS = 1000000 };
+    bool is_small = screen->snapshot->model->nodes.count <= SMALL_NODES &&
+                    screen->parameters <= SMALL_PARAMETERS;
+    if (!problems_view_of(screen)->checked && (is_small || screen->front->view == &view_problems)) {
+        problems_view_of(screen)->checked = true;
+        screen_send(screen, JOB_QUIET, "check");
+    }
+}
+
+static bool accepts(const struct reply *reply)
+{
+    return reply_get(reply, "findings") != NULL;
+}
+
+static void adopt(struct screen *screen, const struct reply *reply)
+{
+    (void)reply;
+    problems_view_of(screen)->checked = true;
+}
+
+/* Findings that took no run cost little, so they are made again. */
+static bool renew(struct screen *screen)
+{
+    if (field_is_true(screen_tab(screen, &view_problems)->reply, "_computes"))
+        return false;
+    problems_view_of(screen)->checked = false;
+    return true;
+}
+
 const struct view view_problems = {
-    .name = "Problems", .fill = fill, .draw = draw, .handle = handle
+    .name = "Problems",
+    .key_sets = KEYS_TABLE | KEYS_PROBLEMS,
+    .state_size = sizeof(struct problems_view),
+    .fill = fill,
+    .draw = draw,
+    .handle = handle,
+    .count = count_findings,
+    .close_model = close_model,
+    .idle = check_when_idle,
+    .accepts = accepts,
+    .adopt = adopt,
+    .renew = renew,
+    .renewed_by = "D",
 };

@@ -1,8 +1,13 @@
 /* The Profile view, made from the latest reply of `profile`. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "views/shared/view.h"
+#include "engine/analysis/profile/grouping.h"
+#include "views/shared/caption.h"
+#include "views/shared/reply_fields.h"
+
+extern const struct view view_profile;
 
 enum {
     NODE,
@@ -64,78 +69,79 @@ static void add_node(struct field *sum, const struct reply *row)
     sum[LIVE].number = fmax(sum[LIVE].number, field_number(row, "live_bytes"));
 }
 
-struct group {
+struct profile_view {
+    enum grouping grouping;
+};
+
+static struct profile_view *profile_view_of(const struct screen *screen)
+{
+    return screen_tab(screen, &view_profile)->state;
+}
+
+/* A row in the making: a node, or the sum of a group's. */
+struct sum {
     struct field fields[COLUMN_COUNT];
     const struct node *slowest;
     double longest;
-    struct group *next;
 };
 
-static struct group *new_group(struct arena *arena, struct sheet *sheet, const struct node *node,
-                               enum grouping grouping)
+static struct sum new_sum(struct sheet *sheet, const struct node *node, enum grouping grouping)
 {
-    struct group *group = ARENA_NEW(arena, struct group, 1);
-    if (!group)
-        return NULL;
-    struct field *fields = group->fields;
+    struct sum sum = { 0 };
+    struct field *fields = sum.fields;
     for (int i = 0; i < COLUMN_COUNT; i++)
         fields[i].number = i == NODES && grouping != BY_NODE ? 0 : NAN;
     if (grouping == BY_NODE)
         fields[NODE] = field_of_node(sheet, node);
     fields[OPERATOR].text = grouping == BY_SCOPE ? NULL : node->op;
-    fields[NAME].text = grouping == BY_NODE       ? node_title(node)
-                        : grouping == BY_OPERATOR ? NULL
-                        : *node->scope            ? node->scope
-                                                  : "(top level)";
-    return group;
+    fields[NAME].text = grouping == BY_NODE ? node_title(node)
+                        : grouping == BY_OP ? NULL
+                        : *node->scope      ? node->scope
+                                            : "(top level)";
+    return sum;
 }
 
 static void fill(struct screen *screen, struct sheet *sheet)
 {
-    struct arena arena = { 0 };
-    struct table by_key = { 0 };
-    struct group *first = NULL, **end = &first;
+    struct groups groups = { .by = profile_view_of(screen)->grouping };
+    VECTOR(struct sum) sums = { 0 };
     double longest = 0;
     sheet_start(sheet, columns, COLUMN_COUNT, TIME);
-    for (const struct reply *row = field_first(screen->replies[VIEW_PROFILE], "nodes"); row;
-         row = row->next) {
+    for (const struct reply *row = field_first(screen_tab(screen, &view_profile)->reply, "nodes");
+         row; row = row->next) {
         const struct node *node = field_node(screen, row, "node");
-        const char *key = !node || screen->grouping == BY_NODE ? NULL
-                          : screen->grouping == BY_OPERATOR    ? node->op
-                                                               : node->scope;
-        struct group *group = key ? table_get(&by_key, key) : NULL;
-        if (!group) {
-            if (!node || !(group = new_group(&arena, sheet, node, screen->grouping)) ||
-                (key && !table_put(&by_key, key, group)))
-                continue;
-            *end = group;
-            end = &group->next;
-        }
-        add_node(group->fields, row);
-        longest = fmax(longest, group->fields[TIME].number);
-        if (!group->slowest || field_number(row, "ms") > group->longest) {
-            group->slowest = node;
-            group->longest = field_number(row, "ms");
+        if (!node)
+            continue;
+        const struct group *group = groups_add(&groups, node);
+        if (!group ||
+            (group->index >= sums.count && !VECTOR_PUSH(&sums, new_sum(sheet, node, groups.by))))
+            break;
+        struct sum *sum = &sums.items[group->index];
+        add_node(sum->fields, row);
+        longest = fmax(longest, sum->fields[TIME].number);
+        if (!sum->slowest || field_number(row, "ms") > sum->longest) {
+            sum->slowest = node;
+            sum->longest = field_number(row, "ms");
         }
     }
-    for (struct group *group = first; group; group = group->next) {
-        struct field *fields = group->fields;
+    for (size_t i = 0; i < sums.count; i++) {
+        struct field *fields = sums.items[i].fields;
         fields[BAR].number = fields[TIME].number / longest;
         fields[SPEED].number /= fields[TIME].number;
         fields[BANDWIDTH].number /= fields[TIME].number;
-        sheet_add(sheet, (struct target){ group->slowest, NULL }, fields);
+        sheet_add(sheet, (struct target){ sums.items[i].slowest, NULL }, fields);
     }
-    table_free(&by_key);
-    arena_free(&arena);
+    free(sums.items);
+    groups_free(&groups);
 }
 
 static void draw_chart(struct screen *screen, struct rect rect, int column, const char *title)
 {
-    const struct sheet *sheet = &screen->sheets[VIEW_PROFILE];
+    const struct sheet *sheet = &screen_tab(screen, &view_profile)->sheet;
     double highest = 0;
     for (size_t i = 0; i < sheet->rows.count; i++)
         highest = fmax(highest, sheet->rows.items[i].fields[column].number);
-    struct pen pen = frame_caption(screen, &rect);
+    struct pen pen = caption_draw(screen, &rect);
     pen_printf(&pen, STYLE_PLAIN, " %s along the run, up to %s ", title,
                column == LIVE ? label_bytes(highest).text : label_duration(highest).text);
     sheet_draw_chart(sheet, &screen->canvas,
@@ -146,42 +152,56 @@ static void draw_chart(struct screen *screen, struct rect rect, int column, cons
 static void draw(struct screen *screen, struct rect rect)
 {
     static const char *const names[GROUPING_COUNT] = { "node", "operator", "scope" };
-    const struct reply *reply = screen->replies[VIEW_PROFILE];
+    const struct reply *reply = screen_tab(screen, &view_profile)->reply;
     if (!reply) {
-        frame_sheet_caption(screen, &rect, "Profile");
-        frame_explain(screen, rect, STYLE_PLAIN,
-                      "Press Enter to time every node. It takes a few passes of its own, and the "
-                      "run stays where it is.");
+        caption_draw_for_sheet(screen, &rect, "Profile");
+        caption_explain(screen, rect, STYLE_PLAIN,
+                        "Press Enter to time every node. It takes a few passes of its own, and the "
+                        "run stays where it is.");
         return;
     }
-    frame_sheet_caption(screen, &rect,
-                        label_printf("By %s: %s a pass, the median of %.0f",
-                                     names[screen->grouping],
-                                     label_duration(field_number(reply, "total_ms")).text,
-                                     field_number(reply, "runs"))
-                            .text);
-    if (screen->grouping == BY_NODE && rect.height >= 12) {
+    caption_draw_for_sheet(screen, &rect,
+                           label_printf("By %s: %s a pass, the median of %.0f",
+                                        names[profile_view_of(screen)->grouping],
+                                        label_duration(field_number(reply, "total_ms")).text,
+                                        field_number(reply, "runs"))
+                               .text);
+    if (profile_view_of(screen)->grouping == BY_NODE && rect.height >= 12) {
         int lines = 1 + (int)clamp_i64(rect.height / 6, 2, 6);
         draw_chart(screen, rect_take_bottom(&rect, lines), LIVE, "Live memory");
         if (rect.height >= 24)
             draw_chart(screen, rect_take_bottom(&rect, lines), TIME, "Time");
     }
-    sheet_draw(screen_sheet(screen, VIEW_PROFILE), &screen->canvas, rect, &screen->queries);
+    sheet_draw(screen_sheet(screen, &view_profile), &screen->canvas, rect, &screen->queries);
 }
 
 static bool handle(struct screen *screen, enum request request)
 {
-    if (request == REQUEST_MEASURE || (request == REQUEST_OPEN && !screen->replies[VIEW_PROFILE])) {
+    if (request == REQUEST_MEASURE ||
+        (request == REQUEST_OPEN && !screen_tab(screen, &view_profile)->reply)) {
         screen_send(screen, JOB_COMMAND, "profile");
     } else if (request == REQUEST_NEXT_MODE) {
-        screen->grouping = (enum grouping)((screen->grouping + 1) % GROUPING_COUNT);
-        sheet_free(&screen->sheets[VIEW_PROFILE]);
+        profile_view_of(screen)->grouping =
+            (enum grouping)((profile_view_of(screen)->grouping + 1) % GROUPING_COUNT);
+        sheet_free(&screen_tab(screen, &view_profile)->sheet);
     } else {
         return false;
     }
     return true;
 }
 
+static bool accepts(const struct reply *reply)
+{
+    return field_first(reply, "nodes") != NULL;
+}
+
 const struct view view_profile = {
-    .name = "Profile", .fill = fill, .draw = draw, .handle = handle
+    .name = "Profile",
+    .key_sets = KEYS_TABLE | KEYS_PROFILE,
+    .state_size = sizeof(struct profile_view),
+    .fill = fill,
+    .draw = draw,
+    .handle = handle,
+    .accepts = accepts,
+    .renewed_by = "M",
 };

@@ -1,5 +1,8 @@
 /* The Weights view. A weight is read only while its row shows. */
-#include "views/shared/view.h"
+#include "views/shared/caption.h"
+#include "views/shared/reply_fields.h"
+
+extern const struct view view_weights;
 
 enum { NAME, TYPE, SHAPE, ELEMENTS, SIZE, READER, VALUES, COLUMN_COUNT };
 
@@ -38,24 +41,26 @@ static void fill(struct screen *screen, struct sheet *sheet)
 
 static void draw(struct screen *screen, struct rect rect)
 {
-    struct sheet *sheet = screen_sheet(screen, VIEW_WEIGHTS);
+    struct sheet *sheet = screen_sheet(screen, &view_weights);
     double elements = 0, bytes = 0;
     for (size_t i = 0; i < sheet->order.count; i++) {
         const struct field *fields = sheet->rows.items[sheet->order.items[i]].fields;
         elements += fields[ELEMENTS].number;
         bytes += fields[SIZE].number;
     }
-    frame_sheet_caption(screen, &rect,
-                        label_printf("%s, %s parameters, %s",
-                                     label_plural(sheet->list.count, "weight").text,
-                                     label_count(elements).text, label_bytes(bytes).text)
-                            .text);
+    caption_draw_for_sheet(screen, &rect,
+                           label_printf("%s, %s parameters, %s",
+                                        label_plural(sheet->list.count, "weight").text,
+                                        label_count(elements).text, label_bytes(bytes).text)
+                               .text);
     if (sheet->rows.count)
         sheet_draw(sheet, &screen->canvas, rect, &screen->queries);
     else
-        frame_explain(
+        caption_explain(
             screen, rect, STYLE_PLAIN,
             "The model has no initializers. Constant nodes are in the graph, where a shows them.");
 }
 
-const struct view view_weights = { .name = "Weights", .fill = fill, .draw = draw };
+const struct view view_weights = {
+    .name = "Weights", .key_sets = KEYS_TABLE, .fill = fill, .draw = draw
+};

@@ -3,15 +3,15 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/shared/view.h"
+#include "views/tensor/tensor_state.h"
 
 enum { SIDE_BY_SIDE = 140, LEAST_GRID = 40, LONGEST_LISTED = 32 };
 
 static void draw_caption(struct screen *screen, struct rect *rect, const struct value *value)
 {
-    const struct tensor_view *view = &screen->tensor;
+    const struct tensor_view *view = tensor_view_of(screen);
     const struct edge *edge = view->edge;
-    struct pen pen = frame_caption(screen, rect);
+    struct pen pen = caption_draw(screen, rect);
     struct label name = label_printf(" %s ", edge ? edge->name : view->expression);
     pen_field(
         &pen, STYLE_BOLD, name.text,
@@ -61,7 +61,7 @@ static void adopt_shape(struct tensor_view *view, const struct value *tensor)
 static void seek(struct screen *screen, const struct value *tensor,
                  const struct tensor_query *summary)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     if (!view->seeking || !summary)
         return;
     const struct statistics *statistics = &summary->statistics;
@@ -90,7 +90,7 @@ static void draw_modes_and_place(struct screen *screen, struct rect rect,
 {
     static const char *const names[MODE_COUNT] = { "Heat", "Values", "Tiles", "Image",
                                                    "Histogram" };
-    const struct tensor_view *view = &screen->tensor;
+    const struct tensor_view *view = tensor_view_of(screen);
     struct pen pen = pen_in(&screen->canvas, rect);
     for (enum tensor_mode mode = 0; mode < MODE_COUNT; mode++) {
         pen.tone = mode == view->shown ? TONE_BAR : TONE_NONE;
@@ -117,7 +117,7 @@ static void draw_modes_and_place(struct screen *screen, struct rect rect,
 static int draw_picture(struct screen *screen, struct rect rect, const struct value *tensor,
                         enum picture_kind kind)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     struct pen legend = pen_in(&screen->canvas, rect_take_bottom(&rect, 1)),
                pen = pen_in(&screen->canvas, rect);
     struct picture_request request = { kind, view->slicing, rect.width - 2, 2 * rect.height,
@@ -129,8 +129,8 @@ static int draw_picture(struct screen *screen, struct rect rect, const struct va
                   &(struct question){ QUERY_PICTURE, .value = tensor, .picture = request })
             : NULL;
     if (!query || query->failure) {
-        frame_explain(screen, rect, query ? STYLE_ERROR : STYLE_DIM,
-                      query ? query->failure : "drawing…");
+        caption_explain(screen, rect, query ? STYLE_ERROR : STYLE_DIM,
+                        query ? query->failure : "drawing…");
         return rect.width;
     }
     const struct picture *picture = &query->picture;
@@ -171,10 +171,10 @@ static void draw_histogram(struct screen *screen, struct rect rect, const struct
     question.number /= tensor->count < 16 * question.number ? 4 : 1;
     const struct tensor_query *query = tensor_queries_ask(&screen->queries, &question);
     if (!query || query->failure || !query->histogram->bins) {
-        frame_explain(screen, rect, STYLE_DIM,
-                      !query           ? "counting…"
-                      : query->failure ? query->failure
-                                       : "nothing is finite");
+        caption_explain(screen, rect, STYLE_DIM,
+                        !query           ? "counting…"
+                        : query->failure ? query->failure
+                                         : "nothing is finite");
         return;
     }
     struct text drawing = { 0 };
@@ -186,7 +186,7 @@ static void draw_histogram(struct screen *screen, struct rect rect, const struct
 
 static void draw_tensor(struct screen *screen, struct rect rect, const struct value *tensor)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     adopt_shape(view, tensor);
     struct rect heading = rect_take_top(&rect, 1);
     struct pen pen = pen_in(&screen->canvas, rect_take_top(&rect, 1));
@@ -228,11 +228,11 @@ static void draw_tensor(struct screen *screen, struct rect rect, const struct va
 
 void tensor_draw(struct screen *screen, struct rect rect)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     if (!view->edge && !view->expression) {
-        frame_caption(screen, &rect);
-        frame_explain(screen, rect, STYLE_PLAIN,
-                      "Press Enter on a node of the graph, or s to step.");
+        caption_draw(screen, &rect);
+        caption_explain(screen, rect, STYLE_PLAIN,
+                        "Press Enter on a node of the graph, or s to step.");
         return;
     }
     const struct tensor_query *query =
@@ -241,8 +241,8 @@ void tensor_draw(struct screen *screen, struct rect rect)
     const struct value *value = query && !query->failure ? query->value : NULL;
     draw_caption(screen, &rect, value);
     if (!value) {
-        frame_explain(screen, rect, query ? STYLE_ERROR : STYLE_DIM,
-                      query ? query->failure : "computing…");
+        caption_explain(screen, rect, query ? STYLE_ERROR : STYLE_DIM,
+                        query ? query->failure : "computing…");
     } else if (value->kind == VALUE_TENSOR && value->count) {
         draw_tensor(screen, rect, value);
     } else {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/shared/view.h"
+#include "views/tensor/tensor_state.h"
 
 enum { WIDEST_CELL = 40, WIDEST_BAR = 40, GAP = 2 };
 
@@ -91,7 +91,7 @@ static void draw_cell(struct pen *pen, const struct grid *grid, int64_t offset, 
 void tensor_draw_grid(struct screen *screen, struct rect rect, const struct value *tensor,
                       const struct tensor_query *summary)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     const struct slicing *slicing = &view->slicing;
     bool has_rows = slicing->down != NO_AXIS, has_columns = slicing->across != NO_AXIS;
     struct grid grid = { tensor,

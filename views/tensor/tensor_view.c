@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
-#include "views/shared/view.h"
+#include "views/tensor/tensor_state.h"
 
 void tensor_set_subject(struct screen *screen, const struct edge *edge, const char *expression)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     free(view->expression);
     view->expression = expression ? strdup(expression) : NULL;
     view->edge = edge;
@@ -15,7 +15,49 @@ void tensor_set_subject(struct screen *screen, const struct edge *edge, const ch
     view->seeking = REQUEST_NONE;
 }
 
-void tensor_follow_run(struct screen *screen)
+void tensor_offer_subject(struct screen *screen, const struct edge *edge)
+{
+    if (!tensor_view_of(screen)->pinned)
+        tensor_set_subject(screen, edge, NULL);
+}
+
+bool tensor_has_subject(const struct screen *screen)
+{
+    const struct tensor_view *view = tensor_view_of(screen);
+    return view->edge || view->expression;
+}
+
+void tensor_show_expression(struct screen *screen, const char *expression)
+{
+    tensor_set_subject(screen, NULL, expression);
+    tensor_view_of(screen)->is_chosen = false;
+    screen_show(screen, &view_tensor);
+}
+
+static void close_model(struct screen *screen)
+{
+    tensor_set_subject(screen, NULL, NULL);
+}
+
+static bool accepts(const struct reply *reply)
+{
+    return field_is_true(reply, "ok");
+}
+
+/* A reply that names no kind of picture is a histogram. */
+static void adopt(struct screen *screen, const struct reply *reply)
+{
+    struct tensor_view *view = tensor_view_of(screen);
+    const char *picture = field_text(reply, "picture");
+    tensor_set_subject(screen, NULL, field_text(reply, "expression"));
+    view->is_chosen = true;
+    view->mode = !*picture                       ? MODE_HISTOGRAM
+                 : strcmp(picture, "tiles") == 0 ? MODE_TILES
+                 : strcmp(picture, "image") == 0 ? MODE_IMAGE
+                                                 : MODE_HEAT;
+}
+
+static void follow_run(struct screen *screen, bool moved)
 {
     const struct snapshot *snapshot = screen->snapshot;
     const struct node *node = snapshot->last;
@@ -24,8 +66,8 @@ void tensor_follow_run(struct screen *screen)
                                                                       : node_first_output(node);
     if (!node && snapshot->model->graph->input_count)
         edge = snapshot->model->graph->inputs[0];
-    if (edge && !screen->tensor.pinned && !screen->is_moving)
-        tensor_set_subject(screen, edge, NULL);
+    if (moved && edge && !screen->is_moving)
+        tensor_offer_subject(screen, edge);
 }
 
 bool tensor_has_mode(const struct tensor_view *view, enum tensor_mode mode)
@@ -40,7 +82,7 @@ bool tensor_has_mode(const struct tensor_view *view, enum tensor_mode mode)
 /* With fewer numbers than axes, they are for the last ones. */
 void tensor_go_to_index(struct screen *screen, const char *text)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     struct label words = label_printf("%s", text);
     int64_t numbers[MAX_RANK];
     int count = 0, rank = view->has_shape ? view->shape.rank : 0;
@@ -99,7 +141,7 @@ static void move_cursor(struct tensor_view *view, enum request request)
 /* On to the next axis that is longer than 1, and not the other one. */
 static void choose_axis(struct screen *screen, int *axis, int other)
 {
-    const struct shape *shape = &screen->tensor.shape;
+    const struct shape *shape = &tensor_view_of(screen)->shape;
     for (int i = 1; i < shape->rank && *axis != NO_AXIS; i++) {
         int candidate = (*axis + i) % shape->rank;
         if (candidate != other && shape->dims[candidate] > 1) {
@@ -125,7 +167,7 @@ static void choose_format(struct screen *screen)
     static const char formats[] = "fegx";
     static const char *const names[] = { "fixed", "scientific", "every digit", "the bits",
                                          "short" };
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     size_t next = view->format ? (size_t)(strchr(formats, view->format) - formats) + 1 : 0;
     view->format = formats[next];
     screen->notice = label_printf("numbers: %s", names[next]);
@@ -133,7 +175,7 @@ static void choose_format(struct screen *screen)
 
 static bool handle_in_tensor(struct screen *screen, enum request request)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     struct slicing *slicing = &view->slicing;
     if (request >= REQUEST_UP && request <= REQUEST_LAST) {
         move_cursor(view, request);
@@ -164,10 +206,9 @@ static bool handle_in_tensor(struct screen *screen, enum request request)
 
 static bool handle(struct screen *screen, enum request request)
 {
-    struct tensor_view *view = &screen->tensor;
+    struct tensor_view *view = tensor_view_of(screen);
     if (request == REQUEST_OPEN && view->edge) {
-        screen_show(screen, VIEW_GRAPH);
-        graph_go_to(screen, (struct target){ NULL, view->edge });
+        screen_go_to(screen, (struct target){ NULL, view->edge });
     } else if (request == REQUEST_PIN) {
         view->pinned = !view->pinned;
     } else if (request == REQUEST_FORMAT) {
@@ -181,4 +222,16 @@ static bool handle(struct screen *screen, enum request request)
     return true;
 }
 
-const struct view view_tensor = { .name = "Tensor", .draw = tensor_draw, .handle = handle };
+const struct view view_tensor = {
+    .name = "Tensor",
+    .key_sets = KEYS_TENSOR,
+    .step_hints = "s",
+    .state_size = sizeof(struct tensor_view),
+    .draw = tensor_draw,
+    .handle = handle,
+    .close_model = close_model,
+    .update = follow_run,
+    .accepts = accepts,
+    .adopt = adopt,
+    .draws_afresh = true,
+};

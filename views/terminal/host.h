@@ -2,8 +2,7 @@
 #ifndef VIEWS_TERMINAL_HOST_H
 #define VIEWS_TERMINAL_HOST_H
 
-#include "engine/debugger/debugger.h"
-#include "engine/report/reply.h"
+#include "engine/debugger/worker.h"
 #include "views/draw/drawing.h"
 
 #define PROMPT "(onnxview) "
@@ -26,10 +25,9 @@ struct host {
     struct debugger *debugger;
     void *context;
 
-    /* On the debugger's thread: runs a line, and adds all that it has to say to `said` as styled
-     * text. An empty line that was `typed` repeats a step. NULL where there was no command. */
-    struct reply *(*run)(void *context, const char *line, bool typed, struct viewport viewport,
-                         struct text *said);
+    /* On the debugger's thread. To a reply it adds "_view", the name of the view that the command
+     * feeds; "_computes", whether the command may run nodes; and "_quit" where the session ends. */
+    line_runner *run;
 
     /* On any thread: adds what could stand for `word`, which follows `before` on the line. `facts`
      * may be NULL. */

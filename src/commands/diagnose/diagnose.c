@@ -194,6 +194,7 @@ const struct command diagnose_commands[] = {
               "twice, missing or "
               "spoilt weights, unused inputs and unknown operators. An error gives exit code 1.",
       .example = "check",
+      .view = "Problems",
       .handler = check_command },
     { .name = "diagnose",
       .usage = "[--all]",
@@ -206,6 +207,7 @@ const struct command diagnose_commands[] = {
           "guilty node. With --all, goes through the samples until one has a finding that fails.",
       .example = "diagnose",
       .flags = COMMAND_COMPUTES,
+      .view = "Problems",
       .handler = diagnose_command },
     { .name = "assert",
       .usage = "EXPR",

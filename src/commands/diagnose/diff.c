@@ -330,6 +330,7 @@ const struct command diff_commands[] = {
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_FILES,
       .words = "cpu cuda native f64 f16 bf16 except --all --map --rtol --atol --of-peak",
+      .view = "Diff",
       .handler = diff_command },
     { 0 },
 };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/analysis/profile/cost.h"
+#include "engine/analysis/profile/grouping.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
 
@@ -19,8 +20,6 @@ struct line {
     const char *group;
 };
 
-enum grouping { BY_NODE, BY_OP, BY_SCOPE };
-
 static int dearest_first(const void *a, const void *b)
 {
     const struct line *x = a, *y = b;
@@ -35,23 +34,20 @@ static struct line *make_lines(const struct model *model, const struct cost *cos
                                enum grouping grouping, struct arena *arena, size_t *count)
 {
     struct line *lines = ARENA_NEW(arena, struct line, model->nodes.count);
-    struct table groups = { 0 };
-    *count = 0;
+    struct groups groups = { .by = grouping };
     for (size_t i = 0; lines && i < model->nodes.count; i++) {
         const struct node *node = model->nodes.items[i];
-        const char *group = grouping == BY_OP      ? node->op
-                            : grouping == BY_SCOPE ? node->scope
-                                                   : NULL;
-        struct line *line = group ? table_get(&groups, group) : NULL;
-        if (!line) {
-            line = &lines[(*count)++];
-            *line = (struct line){ .first = node, .group = group };
-        }
-        cost_add(&line->sum, &cost->nodes[i]);
-        if (group && !table_put(&groups, group, line))
+        const struct group *group = groups_add(&groups, node);
+        if (!group) {
             lines = NULL;
+            break;
+        }
+        if (group->members == 1)
+            lines[group->index] = (struct line){ .first = node, .group = group->name };
+        cost_add(&lines[group->index].sum, &cost->nodes[i]);
     }
-    table_free(&groups);
+    *count = groups.list.count;
+    groups_free(&groups);
     if (lines)
         qsort(lines, *count, sizeof *lines, dearest_first);
     return lines;

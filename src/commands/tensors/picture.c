@@ -175,6 +175,7 @@ const struct command picture_commands[] = {
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS,
       .words = "bins",
+      .view = "Tensor",
       .handler = hist_command },
     { .name = "heat",
       .usage = "EXPR [as plane|tiles|image]",
@@ -187,6 +188,7 @@ const struct command picture_commands[] = {
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS,
       .words = "as plane tiles image",
+      .view = "Tensor",
       .handler = heat_command },
     { 0 },
 };

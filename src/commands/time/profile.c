@@ -149,6 +149,7 @@ const struct command profile_commands[] = {
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_FILES,
       .words = "op scope import --csv",
+      .view = "Profile",
       .handler = profile_command },
     { .name = "bench",
       .usage = "NODE [RUNS]",

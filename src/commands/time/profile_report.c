@@ -186,24 +186,20 @@ static bool make_lines(struct report *report, const struct profile *profile)
 /* By operator, their left-over nodes count under their own; they have no scope. */
 static bool merge_lines(struct report *report)
 {
-    struct table groups = { 0 };
-    size_t count = report->count;
+    struct groups groups = { .by = report->grouping };
     bool ok = true;
-    report->count = 0;
-    for (size_t i = 0; ok && i < count; i++) {
+    for (size_t i = 0; i < report->count; i++) {
         struct line part = report->lines[i];
         const struct node *node = part.sum.node;
         if (!node && report->grouping == BY_SCOPE)
             continue;
-        const char *group = !node                       ? part.theirs.op
-                            : report->grouping == BY_OP ? node->op
-                                                        : node->scope;
-        struct line *line = table_get(&groups, group);
-        if (!line) {
-            line = &report->lines[report->count++];
-            *line = (struct line){ .sum.device = part.sum.device, .group = group };
-            ok = table_put(&groups, group, line);
-        }
+        const struct group *group =
+            node ? groups_add(&groups, node) : groups_add_named(&groups, part.theirs.op);
+        if (!(ok = group != NULL))
+            break;
+        struct line *line = &report->lines[group->index];
+        if (group->members == 1)
+            *line = (struct line){ .sum.device = part.sum.device, .group = group->name };
         if (node && part.sum.device != line->sum.device)
             line->sum.device = NULL;
         line->nodes += part.nodes;
@@ -217,7 +213,8 @@ static bool merge_lines(struct report *report)
         line->theirs.millis += part.theirs.millis;
         line->theirs.gpu_millis += part.theirs.gpu_millis;
     }
-    table_free(&groups);
+    report->count = groups.list.count;
+    groups_free(&groups);
     return ok;
 }
 
@@ -237,13 +234,14 @@ static void add_nodes(const struct report *report, size_t count)
 }
 
 /* Names the operators that fell back, since the table may not reach them. */
-static void add_gpu_summary(const struct report *report, size_t count)
+static bool add_gpu_summary(const struct report *report, size_t count)
 {
     enum { MOST_NAMED = 8 };
     struct reply *reply = report->invocation->reply;
     struct reply *operators = reply_list(reply, "_operators");
-    const char *named[MOST_NAMED];
-    int64_t on_gpu = 0, shapes = 0, others = 0, names = 0;
+    struct groups fell_back = { .by = BY_OP };
+    bool ok = true;
+    int64_t on_gpu = 0, shapes = 0, others = 0;
     double copy_millis = 0;
     for (size_t i = 0; i < count; i++) {
         const struct profile_row *row = &report->lines[i].sum;
@@ -251,12 +249,12 @@ static void add_gpu_summary(const struct report *report, size_t count)
         on_gpu += row->device->gpu != NULL;
         shapes += row->fallback == FALLBACK_SHAPES;
         others += row->fallback > FALLBACK_SHAPES;
-        bool fresh = row->fallback > FALLBACK_SHAPES && names < MOST_NAMED;
-        for (int64_t j = 0; fresh && j < names; j++)
-            fresh = strcmp(named[j], row->node->op) != 0;
-        if (fresh)
-            reply_string(operators, NULL, named[names++] = row->node->op);
+        if (ok && row->fallback > FALLBACK_SHAPES)
+            ok = groups_add(&fell_back, row->node) != NULL;
     }
+    for (size_t i = 0; i < fell_back.list.count && i < MOST_NAMED; i++)
+        reply_string(operators, NULL, fell_back.list.items[i]->name);
+    groups_free(&fell_back);
     reply_real(reply, "copy_ms", copy_millis);
     reply_int(reply, "fell_back", others);
     reply_int(reply, "_on_gpu", on_gpu);
@@ -264,6 +262,7 @@ static void add_gpu_summary(const struct report *report, size_t count)
         reply_int(reply, "_shapes", shapes);
     if (others)
         reply_int(reply, "_others", others);
+    return ok;
 }
 
 /* Their left-over nodes are the lines from `first` on. */
@@ -358,8 +357,8 @@ bool reply_profile(struct invocation *invocation, const struct profile *profile,
     if (!make_lines(&report, profile))
         return error_no_memory(invocation->error);
     add_nodes(&report, profile->row_count);
-    if (report.on_gpu)
-        add_gpu_summary(&report, profile->row_count);
+    if (report.on_gpu && !add_gpu_summary(&report, profile->row_count))
+        return error_no_memory(invocation->error);
     if (imported)
         add_imported(&report, profile->row_count);
 

@@ -2,10 +2,9 @@
 #ifndef SRC_COMMANDS_TIME_PROFILE_REPORT_H
 #define SRC_COMMANDS_TIME_PROFILE_REPORT_H
 
+#include "engine/analysis/profile/grouping.h"
 #include "engine/analysis/profile/imported.h"
 #include "src/commands/command.h"
-
-enum grouping { BY_NODE, BY_OP, BY_SCOPE };
 
 #define ROOFLINE_LAYOUT "{?{@dim}This {_reacher} reaches {ceilings}{@}\n?}"
 
