@@ -52,9 +52,9 @@ static void offer_commands(struct search *search)
 static void offer_words(struct search *search, const char *words)
 {
     while (words && *words) {
-        size_t length = strcspn(words, " ");
+        size_t length = strcspn(words, " |");
         offer(search, arena_string(&search->arena, words, length));
-        words += length + (words[length] == ' ');
+        words += length + (words[length] != '\0');
     }
 }
 
@@ -119,12 +119,43 @@ static void offer_files(struct search *search)
     }
 }
 
+/* The option whose value is being typed after `rest`, or NULL. */
+static const struct command_option *awaited_option(const struct command *command, const char *rest)
+{
+    const char *end = strchr(rest, '\0');
+    while (end > rest && strchr(BLANKS "=", end[-1]))
+        end--;
+    const char *start = end;
+    while (start > rest && !strchr(BLANKS, start[-1]))
+        start--;
+    const struct command_option *option = command_option(command, start, (size_t)(end - start));
+    return option && option->value ? option : NULL;
+}
+
+/* True where nothing else could stand here. */
+static bool offer_options(struct search *search, const struct command *command, const char *rest)
+{
+    const struct command_option *awaited = awaited_option(command, rest);
+    if (awaited && strchr(awaited->value, '|'))
+        offer_words(search, awaited->value);
+    else if (awaited && strcmp(awaited->value, "FILE") == 0)
+        offer_files(search);
+    bool is_option = !awaited && search->word[0] == '-';
+    for (const struct command_option *option = command->options;
+         is_option && option && option->name; option++)
+        offer(search, option->name);
+    return awaited != NULL;
+}
+
 /* `rest` is what stands between the command and the word. */
 static void offer_arguments(struct search *search, const struct command *command,
                             const struct model *model, const char *rest)
 {
     unsigned completes = command->completes;
     bool first = !rest[strspn(rest, BLANKS)];
+    if (offer_options(search, command, rest))
+        return;
+
     /* A usage that opens with keywords takes them first, and any other takes them later. */
     size_t opening = strcspn(command->usage, " ");
     bool leads = command->usage[0] == '[' || memchr(command->usage, '|', opening) || !completes;

@@ -48,9 +48,9 @@ int main(int argc, char **argv)
     }
 
     struct session session;
+    options.settings.show_progress = isatty(STDERR_FILENO) ? output_progress : NULL;
     session_init(&session, options.settings);
     session.policy = options.policy;
-    session.show_progress = isatty(STDERR_FILENO) ? output_progress : NULL;
     interrupt_sets(&session.debugger.cancel);
     enum exit_code code =
         interactive ? interactive_run(&session, &options) : run_batch(&session, &options);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "config.h"
+#include "engine/devices/host.h"
 #include "src/commands/look/open.h"
 
 enum { MOST_THREADS = 1024 };

@@ -2,8 +2,8 @@
 #ifndef SRC_OPTIONS_H
 #define SRC_OPTIONS_H
 
+#include "engine/analysis/policy.h"
 #include "engine/debugger/debugger.h"
-#include "src/commands/policy.h"
 
 /* Something to do at the start, in the order given. */
 struct action {

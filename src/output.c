@@ -63,14 +63,13 @@ static void output_messages(const struct reply *reply)
     text_free(&messages);
 }
 
-void output_progress(int64_t done, int64_t due)
+void output_progress(int64_t done, int64_t due, const char *noun)
 {
     static const char full[] = "####################";
     enum { BAR = sizeof full - 1, WIDEST = 60 };
     if (due)
         fprintf(stderr, "\r[%-*.*s] %" PRId64 " of %s", BAR,
-                (int)((double)done / (double)due * BAR), full, done,
-                label_plural(due, "sample").text);
+                (int)((double)done / (double)due * BAR), full, done, label_plural(due, noun).text);
     else
         fprintf(stderr, "\r%*s\r", WIDEST, "");
 }

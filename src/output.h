@@ -17,6 +17,6 @@ struct viewport output_viewport(void);
 bool output_reply(const struct reply *reply, bool json);
 
 /* Draws a bar over the last on standard error, or wipes it where nothing is due. */
-void output_progress(int64_t done, int64_t due);
+void output_progress(int64_t done, int64_t due, const char *noun);
 
 #endif

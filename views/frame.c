@@ -34,11 +34,13 @@ static void draw_title(struct screen *screen, struct rect rect)
     const struct snapshot *snapshot = screen->snapshot;
     const struct model *model = snapshot->model;
     struct label position = label_position_in_run(snapshot),
-                 device = label_printf(
-                     "%s%s%s%s  ",
-                     snapshot->precision ? dtype_table[snapshot->precision].brief : "",
-                     snapshot->precision ? " on " : "", snapshot->device->name,
-                     snapshot->device->gpu ? "" : label_printf(" ×%d", snapshot->threads).text);
+                 device =
+                     label_printf("%s%s%s%s  ",
+                                  snapshot->precision ? dtype_table[snapshot->precision].brief : "",
+                                  snapshot->precision ? " on " : "", snapshot->device->name,
+                                  !device_is_cpu(snapshot->device)
+                                      ? ""
+                                      : label_printf(" ×%d", snapshot->threads).text);
     struct label memory = label_printf(
         "  %s%s%s ", label_bytes((double)snapshot->memory).text, rect.width < WIDE ? "" : " of ",
         rect.width < WIDE ? "" : label_bytes((double)snapshot->budget).text);
@@ -117,9 +119,8 @@ static void draw_progress(struct screen *screen, struct pen *pen, double millis)
     int64_t ticks = progress.nodes, nodes = max_i64((int64_t)snapshot->model->nodes.count, 1);
     double share = screen->is_moving ? snapshot->position / fmax(snapshot->length, 1)
                                      : (double)(ticks % nodes) / (double)nodes;
-    int64_t samples = progress.samples_due, sample = progress.samples_done;
-    if (samples)
-        share = (double)sample / (double)samples;
+    if (progress.due)
+        share = (double)progress.done / (double)progress.due;
     int done = ticks > 1 ? (int)ceil(share * BAR) : RUNNER,
         start = ticks > 1 ? 0 : (int)(millis / 100) % (BAR - RUNNER + 1);
     pen_printf(pen, STYLE_BOLD, " %.*s ", (int)strcspn(screen->doing.text, " "),
@@ -127,9 +128,9 @@ static void draw_progress(struct screen *screen, struct pen *pen, double millis)
     pen_repeat(pen, STYLE_DIM, "·", start);
     pen_repeat(pen, STYLE_TIME, "█", done);
     pen_repeat(pen, STYLE_DIM, "·", BAR - start - done);
-    if (samples)
-        pen_printf(pen, STYLE_PLAIN, " %lld of %s", (long long)sample,
-                   label_plural(samples, "sample").text);
+    if (progress.due)
+        pen_printf(pen, STYLE_PLAIN, " %lld of %s", (long long)progress.done,
+                   label_plural(progress.due, progress.noun).text);
     else if (ticks > 1)
         pen_printf(pen, STYLE_PLAIN, " %s nodes", label_count((double)ticks).text);
     pen_printf(pen, STYLE_PLAIN, " %.1f s  ", millis / 1000);

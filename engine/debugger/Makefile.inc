@@ -1,11 +1,17 @@
 libengine_a_SOURCES += %D%/births.c %D%/births.h
 libengine_a_SOURCES += %D%/breakpoints.c %D%/breakpoints.h
+libengine_a_SOURCES += %D%/carry_over.c %D%/carry_over.h
 libengine_a_SOURCES += %D%/checkpoints.c %D%/checkpoints.h
 libengine_a_SOURCES += %D%/debugger.c %D%/debugger.h
 libengine_a_SOURCES += %D%/load_inputs.c %D%/load_inputs.h
 libengine_a_SOURCES += %D%/load_table.c %D%/load_table.h
 libengine_a_SOURCES += %D%/moves.c
+libengine_a_SOURCES += %D%/override.c
+libengine_a_SOURCES += %D%/records.c
+libengine_a_SOURCES += %D%/reverse.c
+libengine_a_SOURCES += %D%/samples.c %D%/samples.h
 libengine_a_SOURCES += %D%/snapshot.c %D%/snapshot.h
+libengine_a_SOURCES += %D%/stepping.c %D%/stepping.h
 libengine_a_SOURCES += %D%/switch_mode.c
 libengine_a_SOURCES += %D%/tensor_query.c %D%/tensor_query.h
 libengine_a_SOURCES += %D%/worker.c %D%/worker.h

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/exec/feeds.h"
+#include "engine/base/clock.h"
+#include "engine/debugger/carry_over.h"
 #include "engine/formats/arrays/sets.h"
 
 /* What is cheapest to get back goes first. A few checkpoints are worth more than weights, which
@@ -17,7 +18,7 @@ static bool reclaim(void *owner)
     if (!debugger->runtime)
         return false;
     struct store *store = &debugger->runtime->store;
-    struct counterpart *other = debugger->runtime->counterpart;
+    struct other_values *other = debugger->runtime->other;
     return store_drop_history(store) ||
            (checkpoints->count > FEW_CHECKPOINTS && checkpoints_thin(checkpoints)) ||
            store_drop_weight(store) || checkpoints_thin(checkpoints) ||
@@ -39,6 +40,34 @@ void debugger_init(struct debugger *debugger, struct settings settings)
     debugger->pool.reclaim = reclaim;
     debugger->pool.owner = debugger;
     debugger->machine = machine_open(settings.threads, &debugger->cancel, &debugger->pool);
+}
+
+static void show_progress(const struct debugger *debugger)
+{
+    const struct progress *progress = &debugger->progress;
+    if (debugger->settings.show_progress && !debugger->tick)
+        debugger->settings.show_progress(progress->done, progress->due, progress->noun);
+}
+
+void debugger_progress(struct debugger *debugger, int64_t done, int64_t due, const char *noun)
+{
+    enum { MILLIS_APART = 100 };
+    struct progress *progress = &debugger->progress;
+    if (!progress->due)
+        progress->shown_at = clock_millis();
+    progress->noun = noun;
+    progress->done = done;
+    progress->due = due;
+    if (clock_millis() > progress->shown_at + MILLIS_APART) {
+        show_progress(debugger);
+        progress->shown_at = clock_millis();
+    }
+}
+
+void debugger_end_progress(struct debugger *debugger)
+{
+    debugger->progress.due = 0;
+    show_progress(debugger);
 }
 
 static void end_run(struct debugger *debugger)
@@ -90,91 +119,6 @@ static bool begin_run(struct debugger *debugger, struct runtime *runtime, struct
     return true;
 }
 
-/* What the user has set up, on its way to a model that was read again. */
-struct carrier {
-    const struct runtime *old;
-    struct runtime *runtime;
-    struct text *notes;
-    struct error error;
-    bool starved; /* something still applied, and there was no memory for it */
-};
-
-static void note_dropped(struct carrier *carrier, const char *what)
-{
-    carrier->starved |= carrier->error.kind == ERROR_MEMORY;
-    if (!carrier->starved)
-        text_printf(carrier->notes, "%s was dropped: %s\n", what, carrier->error.message);
-}
-
-static void carry_inputs(struct carrier *carrier)
-{
-    const struct runtime *old = carrier->old;
-    struct runtime *runtime = carrier->runtime;
-    struct error *error = &carrier->error;
-    for (size_t i = 0; i < old->inputs.axes.count; i++) {
-        const struct fixed_axis *axis = &old->inputs.axes.items[i];
-        if (!inputs_fix_axis(&runtime->inputs, axis->name, axis->size, error))
-            note_dropped(carrier, "a fixed axis");
-    }
-    for (int i = 0; i < old->model->graph->input_count; i++) {
-        const struct input *input = &old->inputs.items[i];
-        if (!input->source && input->filling == FILL_LEGAL)
-            continue;
-        const struct edge *edge =
-            inputs_find(runtime->model, old->model->graph->inputs[i]->name, error);
-        if (edge && edge->kind != EDGE_INPUT)
-            continue;
-        struct value *value =
-            edge && input->source
-                ? inputs_fit(&runtime->inputs, edge, input->value, carrier->notes, error)
-                : NULL;
-        if (!edge || (input->source && !value) ||
-            !inputs_set(&runtime->inputs, edge, value, input->source, input->filling, error))
-            note_dropped(carrier, "an input");
-        else if ((runtime->inputs.items[edge->index].of_sample = input->of_sample))
-            runtime->inputs.sample = old->inputs.sample;
-        value_release(value);
-    }
-}
-
-static void carry_feeds(struct carrier *carrier)
-{
-    const struct runtime *old = carrier->old;
-    struct runtime *runtime = carrier->runtime;
-    struct error *error = &carrier->error;
-    for (int i = 0; i < old->model->graph->input_count; i++) {
-        const char *feed = old->inputs.items[i].feed;
-        const struct edge *edge =
-            feed ? inputs_find(runtime->model, old->model->graph->inputs[i]->name, error) : NULL;
-        if (feed && !(edge && feeds_set(runtime, edge, feed, error)))
-            note_dropped(carrier, "a feed");
-    }
-}
-
-static void carry_breakpoints(struct carrier *carrier, const struct breakpoints *old,
-                              struct breakpoints *kept)
-{
-    for (size_t i = 0; i < old->list.count; i++) {
-        const struct breakpoint *breakpoint = &old->list.items[i];
-        kept->last_number = breakpoint->number - 1;
-        struct breakpoint *added = breakpoints_add(kept, carrier->runtime, breakpoint->where,
-                                                   breakpoint->condition, &carrier->error);
-        if (added)
-            added->enabled = breakpoint->enabled;
-        else
-            note_dropped(carrier, label_printf("breakpoint %d", breakpoint->number).text);
-    }
-    kept->last_number = old->last_number;
-}
-
-static void carry_run_mode(struct carrier *carrier)
-{
-    const struct run_mode *old = timeline_latest(&carrier->old->timeline);
-    if (!runtime_change(carrier->runtime, NULL, old->device, old->precision, old->except,
-                        &carrier->error))
-        note_dropped(carrier, "the precision");
-}
-
 bool debugger_open(struct debugger *debugger, struct model *model, bool keep, struct text *notes,
                    struct error *error)
 {
@@ -186,18 +130,9 @@ bool debugger_open(struct debugger *debugger, struct model *model, bool keep, st
     runtime->tick = tick;
     runtime->tick_context = debugger;
     runtime->timeline.changes.items[0].run_mode.device = debugger->settings.device;
-    struct carrier carrier = { .old = debugger->runtime, .runtime = runtime, .notes = notes };
-    if (keep && debugger->runtime) {
-        carry_run_mode(&carrier);
-        carry_inputs(&carrier);
-        carry_feeds(&carrier);
-        carry_breakpoints(&carrier, &debugger->breakpoints, &breakpoints);
-        if (debugger->runtime->store.overrides.count)
-            text_add(notes, "the values that were set were dropped\n");
-    }
-    if (carrier.starved)
-        (void)error_no_memory(error);
-    if (carrier.starved || (runtime->inputs.axes.count && !runtime_refresh_facts(runtime, error)) ||
+    bool carried =
+        !keep || !debugger->runtime || carry_over(debugger, runtime, &breakpoints, notes, error);
+    if (!carried || (runtime->inputs.axes.count && !runtime_refresh_facts(runtime, error)) ||
         !begin_run(debugger, runtime, NULL, error)) {
         breakpoints_clear(&breakpoints);
         runtime_free(runtime);
@@ -214,15 +149,24 @@ bool debugger_open(struct debugger *debugger, struct model *model, bool keep, st
     return true;
 }
 
-bool debugger_restart(struct debugger *debugger, const struct edge *const *targets, int count,
-                      struct error *error)
+bool debugger_restart(struct debugger *debugger, const struct run_goal *goal, struct error *error)
 {
     const struct graph_run *root = debugger->cursor.frames.items[0].graph_run;
-    struct plan *plan =
-        count ? plan_for(root->graph, targets, count, NULL, graph_run_is_set, root) : NULL;
-    if (count && !plan)
+    struct plan *plan = NULL;
+    if (goal && goal->target_count &&
+        !(plan = plan_for(root->graph, goal->targets, goal->target_count, NULL, graph_run_is_set,
+                          root)))
         return error_no_memory(error);
-    return begin_run(debugger, debugger->runtime, plan, error);
+    if (!begin_run(debugger, debugger->runtime, plan, error))
+        return false;
+    debugger->cursor.passes = goal ? max_i64(goal->passes, 1) : 1;
+    return true;
+}
+
+static void outdate_other(struct runtime *runtime)
+{
+    if (runtime->other)
+        runtime->other->is_current = false;
 }
 
 bool debugger_set_input(struct debugger *debugger, const struct edge *edge,
@@ -233,9 +177,9 @@ bool debugger_set_input(struct debugger *debugger, const struct edge *edge,
     if (edge->weight && !value)
         return error_fail(error, ERROR_USAGE, "\"%s\" has a weight, so it is never made up",
                           edge->name);
-    if (!debugger_restart(debugger, NULL, 0, error))
+    if (!debugger_restart(debugger, NULL, error))
         return false;
-    runtime_set_counterpart(runtime, NULL);
+    outdate_other(runtime);
     if (edge->weight)
         return store_override(&runtime->store, NULL, edge, value) || error_no_memory(error);
     return inputs_set(&runtime->inputs, edge, value, source, filling, error) &&
@@ -247,8 +191,8 @@ bool debugger_fix_axis(struct debugger *debugger, const char *name, int64_t size
 {
     if (!inputs_fix_axis(&debugger->runtime->inputs, name, size, error))
         return false;
-    runtime_set_counterpart(debugger->runtime, NULL);
-    return debugger_restart(debugger, NULL, 0, error) &&
+    outdate_other(debugger->runtime);
+    return debugger_restart(debugger, NULL, error) &&
            runtime_refresh_facts(debugger->runtime, error);
 }
 
@@ -267,48 +211,4 @@ struct value *debugger_value(struct debugger *debugger, const struct edge *edge,
                              struct error *error)
 {
     return fetch_value(debugger->runtime, cursor_top(&debugger->cursor)->graph_run, edge, error);
-}
-
-const struct node_record *debugger_node_record(const struct debugger *debugger,
-                                               const struct node *node)
-{
-    const struct node_record *record = &debugger->nodes[node->id];
-    const struct cursor *cursor = &debugger->cursor;
-    return record->step > cursor->frames.items[0].entered_at && record->step <= cursor->steps
-               ? record
-               : NULL;
-}
-
-const struct edge_record *debugger_edge_record(const struct debugger *debugger,
-                                               const struct edge *edge)
-{
-    const struct edge_record *record = &debugger->edges[edge->id];
-    bool made = edge->producer && debugger_node_record(debugger, edge->producer);
-    return made && (record->dtype || record->kind) ? record : NULL;
-}
-
-void edge_record_to_fact(const struct edge_record *record, struct fact *draft)
-{
-    draft->kind = record->kind;
-    draft->dtype = record->dtype;
-    if (record->kind == VALUE_TENSOR)
-        fact_set_shape(draft, &record->shape);
-    else if (record->kind == VALUE_SEQUENCE)
-        draft->length = dim_of(record->shape.dims[0]);
-}
-
-bool debugger_actual_fact(const struct debugger *debugger, const struct edge *edge,
-                          struct fact *draft)
-{
-    const struct edge_record *record = debugger_edge_record(debugger, edge);
-    bool is_input = edge->kind == EDGE_INPUT && !edge->graph->owner;
-    const struct value *input =
-        is_input ? debugger->cursor.frames.items[0].graph_run->arguments[edge->index] : NULL;
-    if (is_input && !input)
-        input = debugger->runtime->inputs.items[edge->index].value;
-    if (record)
-        edge_record_to_fact(record, draft);
-    else if (input)
-        fact_from_value(draft, input);
-    return record || input;
 }

@@ -15,7 +15,9 @@ struct settings {
     size_t memory, gpu_memory; /* the second may be 0: see `struct devices` */
     uint64_t seed;
     const struct device *device; /* that a model starts on; NULL stands for the CPU */
-    struct devices *devices;     /* borrowed; NULL where only the CPU will be asked for */
+    /* For a front end that does not follow the ticks, or NULL. None due ends the work. */
+    void (*show_progress)(int64_t done, int64_t due, const char *noun);
+    struct devices *devices; /* borrowed; NULL where only the CPU will be asked for */
 };
 
 /* What the user's run has seen, which outlasts the values. It holds while `step` lies in this pass
@@ -55,6 +57,13 @@ struct stop {
     int64_t fell_back;       /* of them, those that the GPU had no kernel for */
 };
 
+/* How far a long piece of work is, such as a sweep over samples. Any thread may read it. */
+struct progress {
+    atomic_llong done, due;   /* none is due while there is no such work */
+    const char *_Atomic noun; /* of one piece, as a literal */
+    double shown_at;
+};
+
 struct debugger {
     struct settings settings;
     atomic_bool cancel; /* stops the work in hand; whoever set it clears it */
@@ -64,8 +73,7 @@ struct debugger {
     void *tick_context;
 
     struct sets *samples; /* or NULL */
-    atomic_llong samples_done,
-        samples_due; /* while a command goes through them; else none is due */
+    struct progress progress;
 
     struct runtime *runtime; /* NULL until a model is open; so is all that follows */
     struct cursor cursor;
@@ -84,16 +92,25 @@ struct debugger {
 void debugger_init(struct debugger *debugger, struct settings settings);
 void debugger_destroy(struct debugger *debugger);
 
+/* Says how far the work in hand is, and that it has ended. */
+void debugger_progress(struct debugger *debugger, int64_t done, int64_t due, const char *noun);
+void debugger_end_progress(struct debugger *debugger);
+
 /* Takes the model over, also on failure, which leaves the present one open. With `keep`, inputs,
  * axes and breakpoints carry over where they still apply, and a line in `notes` names each that
  * does not. */
 bool debugger_open(struct debugger *debugger, struct model *model, bool keep, struct text *notes,
                    struct error *error);
 
-/* Forgets all results and stands before the first node; with targets, of only those that they need.
- */
-bool debugger_restart(struct debugger *debugger, const struct edge *const *targets, int count,
-                      struct error *error);
+/* What a run is to do. Zero-initialised, it is one whole pass. */
+struct run_goal {
+    const struct edge *const *targets; /* where there are any, only what they need runs */
+    int target_count;
+    int64_t passes;
+};
+
+/* Forgets all results and stands before the first node. `goal` may be NULL. */
+bool debugger_restart(struct debugger *debugger, const struct run_goal *goal, struct error *error);
 
 /* See `inputs_set` and `inputs_fix_axis`. They restart. A weight that is an input may be given too.
  */
@@ -113,6 +130,10 @@ bool debugger_override(struct debugger *debugger, const struct edge *edge,
 const struct run_mode *debugger_run_mode(const struct debugger *debugger);
 bool debugger_set_run_mode(struct debugger *debugger, const struct device *device,
                            enum dtype precision, const char *except, struct error *error);
+
+/* The same for the device alone. With no model open, it is the one that the next starts on. */
+bool debugger_set_device(struct debugger *debugger, const struct device *device,
+                         struct error *error);
 
 /* Where a GPU that the run used is lost, puts the CPU in its place from the start, and says so. The
  * run stays where it is, and its values are computed again when they are needed. */

@@ -101,7 +101,7 @@ struct snapshot *snapshot_take(const struct debugger *debugger, struct facts *fa
     if (!snapshot)
         return NULL;
     const struct device *device = debugger_run_mode(debugger)->device;
-    const struct pool *pool = device->gpu ? &device->gpu->pool : &debugger->pool;
+    const struct pool *own = device_describe(device).memory, *pool = own ? own : &debugger->pool;
     *snapshot = (struct snapshot){
         .facts = facts_retain(facts),
         .model = runtime->model,

@@ -1,20 +1,6 @@
 /* Changing the device or the precision in the middle of a run. */
 #include "engine/debugger/debugger.h"
 
-/* Nodes before it have run, or will be computed as if they had. */
-static int frame_schedule_index(const struct cursor *cursor, const struct frame *frame)
-{
-    if (frame != cursor_top(cursor))
-        return frame->plan->nodes[frame->position]->schedule_index;
-    return frame->position ? frame->plan->nodes[frame->position - 1]->schedule_index + 1 : 0;
-}
-
-void cursor_position(const struct cursor *cursor, struct position *position)
-{
-    const struct frame *top = cursor_top(cursor);
-    position_at(position, top->graph_run, frame_schedule_index(cursor, top));
-}
-
 const struct run_mode *debugger_run_mode(const struct debugger *debugger)
 {
     const struct frame *top = cursor_top(&debugger->cursor);
@@ -49,4 +35,15 @@ bool debugger_set_run_mode(struct debugger *debugger, const struct device *devic
     debugger->settings.device = device;
     debugger->revision++;
     return true;
+}
+
+bool debugger_set_device(struct debugger *debugger, const struct device *device,
+                         struct error *error)
+{
+    if (!debugger->runtime) {
+        debugger->settings.device = device;
+        return true;
+    }
+    const struct run_mode *now = debugger_run_mode(debugger);
+    return debugger_set_run_mode(debugger, device, now->precision, now->except, error);
 }

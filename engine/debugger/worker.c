@@ -241,8 +241,9 @@ void worker_cancel(struct worker *worker, bool everything)
 
 struct worker_progress worker_progress(const struct worker *worker)
 {
-    const struct debugger *debugger = worker->setup.debugger;
-    return (struct worker_progress){ worker->ticks, debugger->samples_done, debugger->samples_due };
+    const struct progress *progress = &worker->setup.debugger->progress;
+    int64_t due = progress->due; /* first, since the noun is set before it */
+    return (struct worker_progress){ worker->ticks, progress->done, due, progress->noun };
 }
 
 struct job *worker_receive(struct worker *worker)

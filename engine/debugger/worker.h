@@ -75,9 +75,10 @@ bool worker_send(struct worker *worker, struct job job);
 /* Stops and drops queries, or every job. Each still comes back. */
 void worker_cancel(struct worker *worker, bool everything);
 
-/* How far the job in hand is. No samples are due unless it goes through them. */
+/* How far the job in hand is. See `struct progress` for the last three. */
 struct worker_progress {
-    int64_t nodes, samples_done, samples_due;
+    int64_t nodes, done, due;
+    const char *noun;
 };
 
 struct worker_progress worker_progress(const struct worker *worker);

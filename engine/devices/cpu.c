@@ -1,80 +1,41 @@
-#include "engine/devices/device.h"
+/* The CPU as a device. It takes every node, and so those that other devices leave. */
 
-#include <sched.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-const struct device cpu_device = { .name = "cpu" };
+#include "engine/devices/roofline.h"
+#include "engine/ops/execute.h"
 
-/* The rest of the first line that starts with `prefix`; empty where there is none. */
-static struct label read_line(const char *path, const char *prefix)
+static bool is_name(const char *name)
 {
-    struct label line = { "" };
-    FILE *file = fopen(path, "re");
-    bool found = false;
-    while (file && !found && fgets(line.text, sizeof line.text, file))
-        found = text_starts_with(line.text, prefix);
-    if (file)
-        fclose(file);
-    const char *rest = found ? line.text + strlen(prefix) : "";
-    return label_printf("%.*s", (int)strcspn(rest, "\n"), rest);
+    return strcmp(name, cpu_device.name) == 0;
 }
 
-/* The tightest limit in a file of the process's control group or those above it, or 0 for none. A
- * second number on the line, as in cpu.max, divides the first. */
-static double group_limit(const char *name)
+static const struct device *open_cpu(struct devices *devices, const char *name, struct error *error)
 {
-    struct label group = read_line("/proc/self/cgroup", "0::");
-    double tightest = 0;
-    for (char *slash = strchr(group.text, '\0'); slash; slash = strrchr(group.text, '/')) {
-        *slash = '\0';
-        struct label line =
-            read_line(label_printf("/sys/fs/cgroup%s/%s", group.text, name).text, "");
-        char *rest;
-        double limit = strtod(line.text, &rest), divisor = strtod(rest, NULL);
-        limit /= divisor > 0 ? divisor : 1;
-        if (limit > 0 && (tightest == 0 || limit < tightest))
-            tightest = limit;
-    }
-    return tightest;
+    (void)devices, (void)name, (void)error;
+    return &cpu_device;
 }
 
-static double read_number(const char *path)
+static enum fallback supports(const struct device *device, const struct node_task *task)
 {
-    return strtod(read_line(path, "").text, NULL);
+    (void)device, (void)task;
+    return FALLBACK_NONE;
 }
 
-int cpu_usable_cores(void)
+static bool run(const struct device *device, const struct node_task *task, double *millis)
 {
-    cpu_set_t set;
-    int64_t cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
-                                                                : sysconf(_SC_NPROCESSORS_ONLN);
-    double quota = group_limit("cpu.max"),
-           period = read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-    if (quota == 0 && period > 0)
-        quota = read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") / period;
-    if (quota > 0 && quota < (double)cores)
-        cores = (int64_t)(quota + 0.5);
-    return (int)max_i64(cores, 1);
+    (void)device;
+    return op_execute(task->op, task->run, task->inputs, task->outputs, millis);
 }
 
-size_t cpu_usable_memory(void)
-{
-    double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    struct rlimit address_space = { 0 };
-    getrlimit(RLIMIT_AS, &address_space);
-    double limits[] = { group_limit("memory.max"),
-                        read_number("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-                        (double)address_space.rlim_cur };
-    for (size_t i = 0; i < COUNT_OF(limits); i++)
-        if (limits[i] > 0 && limits[i] < bytes)
-            bytes = limits[i];
-    return (size_t)bytes;
-}
+const struct device_kind cpu_kind = {
+    .noun = "machine",
+    .names = "cpu",
+    .is_name = is_name,
+    .open = open_cpu,
+    .supports = supports,
+    .run = run,
+    .measure = roofline_of_cpu,
+};
 
-struct label cpu_model_name(void)
-{
-    return read_line("/proc/cpuinfo", "model name\t: ");
-}
+const struct device cpu_device = { .kind = &cpu_kind, .name = "cpu" };

@@ -9,6 +9,7 @@
 
 #include "engine/exec/runtime.h"
 #include "engine/infer/trail.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/report/value_text.h"
 
 enum { MOST_OPERANDS = 8, WIDEST_NAME = 40, MOST_ELEMENTS = 8, GAP = 4 };

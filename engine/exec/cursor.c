@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "engine/base/clock.h"
-#include "engine/base/random.h"
 #include "engine/exec/feeds.h"
 #include "engine/exec/precision.h"
+#include "engine/exec/run_node.h"
 #include "engine/ops/execute.h"
 
 void frame_pin(struct frame *frame, int slot)
@@ -101,6 +101,19 @@ bool cursor_done(const struct cursor *cursor)
            (cursor->passes == 1 || cursor_pass(cursor) + 1 >= cursor->passes);
 }
 
+int frame_schedule_index(const struct cursor *cursor, const struct frame *frame)
+{
+    if (frame != cursor_top(cursor))
+        return frame->plan->nodes[frame->position]->schedule_index;
+    return frame->position ? frame->plan->nodes[frame->position - 1]->schedule_index + 1 : 0;
+}
+
+void cursor_position(const struct cursor *cursor, struct position *position)
+{
+    const struct frame *top = cursor_top(cursor);
+    position_at(position, top->graph_run, frame_schedule_index(cursor, top));
+}
+
 bool cursor_spill(struct cursor *cursor)
 {
     bool held = false;
@@ -185,15 +198,6 @@ static int64_t steps_to_pass(const struct cursor *cursor, const struct node *nod
     return steps <= cursor->horizon - cursor->steps ? steps : 0;
 }
 
-static struct op_run run_for(struct cursor *cursor, const struct graph_run *graph_run,
-                             const struct node *node, struct error *error)
-{
-    return (struct op_run){ .machine = cursor->runtime->machine,
-                            .arena = &cursor->scratch,
-                            .error = error,
-                            .seed = random_mix(graph_run->seed, (uint64_t)node->id) };
-}
-
 static struct value **new_values(struct cursor *cursor, int count, struct error *error)
 {
     struct value **values = ARENA_NEW(&cursor->scratch, struct value *, count);
@@ -265,7 +269,7 @@ static bool next_iteration(struct cursor *cursor, const struct op *op,
     if (!iteration.state || !iteration.arguments || !iteration.next_state || !outputs)
         return false;
 
-    struct op_run run = run_for(cursor, around, node, error);
+    struct op_run run = run_node_context(cursor->runtime, around, node, &cursor->scratch, error);
     if (finished && !precision_settle_iteration(cursor->runtime, finished, &run, &iteration))
         return false;
     double start = clock_millis();
@@ -335,14 +339,14 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
     struct value **operands =
         fetch_operands_in_place(runtime, graph_run, node, &cursor->scratch, error);
     struct value **outputs = operands ? new_values(cursor, node->output_count, error) : NULL;
-    struct op_run run = run_for(cursor, graph_run, node, error);
+    struct op_run run = run_node_context(runtime, graph_run, node, &cursor->scratch, error);
     struct run_report report;
     if (outputs && has_subgraphs && next_iteration(cursor, op, operands, NULL, NULL, error))
         return true;
     const struct run_mode *run_mode =
         timeline_run_mode(&runtime->timeline, graph_run, node->schedule_index);
     if (outputs && !has_subgraphs &&
-        precision_run(runtime, run_mode, op, &run, operands, outputs, &report)) {
+        run_node(runtime, run_mode, node, &run, operands, outputs, &report)) {
         complete(cursor, outputs, 1, report.millis, report);
         return true;
     }

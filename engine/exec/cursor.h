@@ -66,6 +66,9 @@ const struct node *cursor_next(const struct cursor *cursor);
 bool cursor_done(const struct cursor *cursor);
 void cursor_position(const struct cursor *cursor, struct position *position);
 
+/* The nodes before it in the schedule have run, or will be computed as if they had. */
+int frame_schedule_index(const struct cursor *cursor, const struct frame *frame);
+
 /* Does the next small thing: runs a node, enters a subgraph, or ends an iteration of one. Compare
  * `steps` to see whether a node completed. On failure nothing has changed, and `error` blames a
  * node. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "engine/exec/cursor.h"
+#include "engine/kernels/gpu/gpu.h"
 
 static bool is_at_hand(const void *graph_run, const struct edge *edge)
 {

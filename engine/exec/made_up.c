@@ -142,16 +142,16 @@ static int64_t index_limit(const struct facts *facts, const struct node *node,
                            const struct edge *edge)
 {
     const struct edge *table = NULL;
-    int64_t axis = 0;
-    if (text_starts_with(node->op, "Gather") && node->input_count > 1 && node->inputs[1] == edge) {
-        const struct attribute *attribute = node_attribute(node, "axis");
-        table = node->inputs[0];
-        axis = attribute && attribute->kind == ATTRIBUTE_INT ? attribute->ints[0] : 0;
-    } else if (strcmp(node->op, "EmbedLayerNormalization") == 0 && node->input_count > 4) {
-        table = node->inputs[0] == edge   ? node->inputs[2]
-                : node->inputs[1] == edge ? node->inputs[4]
-                                          : NULL;
+    const struct op_def *def = facts->program->ops[node->id].def;
+    for (size_t i = 0; def && i < COUNT_OF(def->lookups); i++) {
+        struct table_lookup lookup = def->lookups[i];
+        if (lookup.indices != lookup.table &&
+            max_i64(lookup.indices, lookup.table) < node->input_count &&
+            node->inputs[lookup.indices] == edge)
+            table = node->inputs[lookup.table];
     }
+    const struct attribute *attribute = node_attribute(node, "axis");
+    int64_t axis = attribute && attribute->kind == ATTRIBUTE_INT ? attribute->ints[0] : 0;
     const struct fact *fact = table ? &facts->of[table->id] : NULL;
     if (!fact || axis < -fact->rank || axis >= fact->rank)
         return 0;
@@ -172,7 +172,7 @@ static int64_t smallest_table(const struct facts *facts, const struct edge *inpu
             int64_t limit = index_limit(facts, node, edge);
             smallest = limit && (!smallest || limit < smallest) ? limit : smallest;
             for (int j = 0; def && j < node->input_count && count < LONGEST_SEARCH; j++) {
-                bool passes = input_in(j, def->moves) || strcmp(node->op, "Cast") == 0;
+                bool passes = input_in(j, def->moves) || (!j && op_has(def, TRAIT_CASTS));
                 if (node->inputs[j] == edge && node->is_call && j < node->subgraphs[0]->input_count)
                     found[count++] = node->subgraphs[0]->inputs[j];
                 else if (node->inputs[j] == edge && passes && node->output_count &&

@@ -1,4 +1,4 @@
-/* Runs nodes with their float tensors held in another type, as in a converted model.
+/* Holds float tensors in another type, as in a converted model.
  *
  * Inputs and weights stay as they are, and each node converts what it reads. So the precision may
  * change between any two nodes. */
@@ -11,13 +11,18 @@
 bool precision_from_name(const char *name, enum dtype *precision);
 const char *precision_name(enum dtype precision);
 
-/* By node id, for `free`: whether it only computes shapes or scales. NULL means no memory. */
-bool *precision_find_exact(const struct facts *facts);
+/* The task's inputs in `precision`, or for DTYPE_UNKNOWN in their own types; NULL on failure. They
+ * are lent to the run's arena. */
+struct value **precision_hold_inputs(const struct runtime *runtime, const struct node_task *task,
+                                     enum dtype precision, const struct device *device);
 
-/* Runs a node without subgraphs on the run mode's device, with the contract of `device_run`. */
-bool precision_run(const struct runtime *runtime, const struct run_mode *run_mode,
-                   const struct op *op, struct op_run *run, struct value *const *inputs,
-                   struct value **outputs, struct run_report *report);
+/* Replaces each of those with its rounded elements in the input's own type. */
+bool precision_widen_inputs(const struct runtime *runtime, const struct node_task *task,
+                            struct value **held);
+
+/* Replaces each output with one in `precision`. On failure, all are released. */
+bool precision_hold_outputs(const struct runtime *runtime, const struct node *node,
+                            struct op_run *run, enum dtype precision, struct value **outputs);
 
 /* Gives a loop's results and what it has gathered one type, so that they can be stacked. */
 bool precision_settle_iteration(const struct runtime *runtime, const struct graph_run *finished,

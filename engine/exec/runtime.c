@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/base/random.h"
-#include "engine/exec/precision.h"
+#include "engine/exec/shape_nodes.h"
 
 struct runtime *runtime_new(struct model *model, struct machine *machine, uint64_t seed,
                             struct error *error)
@@ -33,7 +33,7 @@ void runtime_free(struct runtime *runtime)
 {
     if (!runtime)
         return;
-    runtime_set_counterpart(runtime, NULL);
+    runtime_set_other(runtime, NULL);
     timeline_destroy(&runtime->timeline);
     free(runtime->exact);
     for (size_t i = 0; runtime->plans && i < runtime->model->graphs.count; i++)
@@ -48,7 +48,7 @@ void runtime_free(struct runtime *runtime)
 
 bool runtime_allow_precision(struct runtime *runtime, enum dtype precision, struct error *error)
 {
-    if (precision && !runtime->exact && !(runtime->exact = precision_find_exact(runtime->facts)))
+    if (precision && !runtime->exact && !(runtime->exact = shape_nodes_find_exact(runtime->facts)))
         return error_no_memory(error);
     runtime->precisions |= precision ? UINT32_C(1) << precision : 0;
     return true;
@@ -66,10 +66,10 @@ bool runtime_change(struct runtime *runtime, const struct position *from,
             error_no_memory(error));
 }
 
-void runtime_set_counterpart(struct runtime *runtime, struct counterpart *counterpart)
+void runtime_set_other(struct runtime *runtime, struct other_values *other)
 {
-    struct counterpart *old = runtime->counterpart;
-    runtime->counterpart = counterpart;
+    struct other_values *old = runtime->other;
+    runtime->other = other;
     if (old)
         old->destroy(old);
 }

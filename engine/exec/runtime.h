@@ -6,13 +6,14 @@
 #include "engine/exec/plan.h"
 #include "engine/exec/timeline.h"
 
-/* What the model was last compared with, for $other:TENSOR. Whoever sets it embeds it. */
-struct counterpart {
+/* What the model was last compared with, for $other:TENSOR. See analysis/diff/other.h. */
+struct other_values {
     /* A reference to the other side's value of our edge, as seen from our graph run. */
-    struct value *(*get)(struct counterpart *counterpart, struct graph_run *graph_run,
+    struct value *(*get)(struct other_values *other, struct graph_run *graph_run,
                          const struct edge *edge, struct error *error);
-    bool (*reclaim)(struct counterpart *counterpart); /* as the pool's */
-    void (*destroy)(struct counterpart *counterpart);
+    bool (*reclaim)(struct other_values *other); /* as the pool's */
+    void (*destroy)(struct other_values *other);
+    bool is_current; /* our inputs are those that it has */
 };
 
 struct runtime {
@@ -23,10 +24,10 @@ struct runtime {
     struct inputs inputs;
     struct machine *machine;
     struct timeline timeline;
-    uint32_t precisions; /* the types that values may be held in besides their own */
-    bool *exact;         /* see `precision_find_exact`; NULL while there are no `precisions` */
-    struct counterpart *counterpart; /* or NULL */
-    struct plan **plans;             /* by graph id, made when first needed */
+    uint32_t precisions;        /* the types that values may be held in besides their own */
+    bool *exact;                /* see shape_nodes.h; NULL while there are no `precisions` */
+    struct other_values *other; /* or NULL */
+    struct plan **plans;        /* by graph id, made when first needed */
 
     /* Called between nodes, by any cursor, so that a front end can show progress. May be NULL. */
     void (*tick)(void *context);
@@ -47,7 +48,7 @@ bool runtime_change(struct runtime *runtime, const struct position *from,
                     struct error *error);
 
 /* Takes it over, and destroys the one before. It may be NULL. */
-void runtime_set_counterpart(struct runtime *runtime, struct counterpart *counterpart);
+void runtime_set_other(struct runtime *runtime, struct other_values *other);
 
 /* NULL means no memory. */
 const struct plan *runtime_plan(struct runtime *runtime, const struct graph *graph);

@@ -88,13 +88,13 @@ bool timeline_change(struct timeline *timeline, const struct position *from,
     return true;
 }
 
-const struct gpu *timeline_replace_lost(struct timeline *timeline)
+const char *timeline_replace_lost(struct timeline *timeline)
 {
-    const struct gpu *lost = NULL;
+    const char *lost = NULL;
     for (size_t i = 0; i < timeline->changes.count; i++) {
         struct run_mode *run_mode = &timeline->changes.items[i].run_mode;
         if (run_mode->device != device_at_work(run_mode->device))
-            lost = run_mode->device->gpu;
+            lost = device_describe(run_mode->device).loss;
         run_mode->device = device_at_work(run_mode->device);
     }
     return lost;

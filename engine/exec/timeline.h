@@ -55,8 +55,8 @@ struct timeline {
 bool timeline_change(struct timeline *timeline, const struct position *from,
                      struct run_mode *run_mode);
 
-/* Puts the CPU in the place of each GPU that is lost. Gives one of those, or NULL. */
-const struct gpu *timeline_replace_lost(struct timeline *timeline);
+/* Puts the CPU in the place of each device that is lost. Gives why one was, or NULL. */
+const char *timeline_replace_lost(struct timeline *timeline);
 
 /* For a new run: the latest run mode holds from the start. */
 void timeline_restart(struct timeline *timeline);

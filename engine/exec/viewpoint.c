@@ -114,10 +114,10 @@ static struct value *get_name(void *context, const char *name, struct error *err
         return NULL;
     bool of_node = viewpoint->node && is_of_node(name) && strcmp(edge->name, name) != 0;
     struct graph_run *graph_run = of_node ? viewpoint->node_graph_run : viewpoint->graph_run;
-    struct counterpart *other = viewpoint->runtime->counterpart;
+    struct other_values *other = viewpoint->runtime->other;
     if (!of_other)
         return fetch_in_place(viewpoint->runtime, graph_run, edge, error);
-    if (other)
+    if (other && other->is_current)
         return other->get(other, graph_run, edge, error);
     error_set(error, ERROR_USAGE, "$other needs a `diff` of this model with these inputs");
     return NULL;

@@ -48,10 +48,10 @@ static void record(struct facts *facts, const struct edge *edge, const struct fa
 }
 
 /* At most: it is in no loop, where a size could differ between iterations. */
-static bool runs_once(const struct graph *graph)
+static bool runs_once(const struct program *program, const struct graph *graph)
 {
     for (; graph->owner; graph = graph->owner->graph)
-        if (!graph->owner->is_call && strcmp(graph->owner->op, "If") != 0)
+        if (!graph->owner->is_call && !program_has(program, graph->owner, TRAIT_BRANCHES))
             return false;
     return true;
 }
@@ -172,7 +172,7 @@ static void infer_node(struct inference *inference, const struct node *node, str
         const struct edge *edge = node->outputs[i];
         if (edge && !op->def && edge->declared) /* the file's word is all that there is */
             fact_copy(infer.out[i], edge->declared);
-        if (edge && runs_once(edge->graph))
+        if (edge && runs_once(inference->facts->program, edge->graph))
             name_open_axes(&facts->arena, edge, infer.out[i]);
         if (edge)
             record(facts, edge, infer.out[i]);

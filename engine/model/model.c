@@ -82,3 +82,8 @@ const char *domain_name(const char *domain)
 {
     return *domain ? domain : "ai.onnx";
 }
+
+bool node_same_operator(const struct node *a, const struct node *b)
+{
+    return strcmp(a->op, b->op) == 0 && strcmp(a->domain, b->domain) == 0;
+}

@@ -154,6 +154,9 @@ const struct edge *graph_find(const struct graph *graph, const char *name);
 /* For an EDGE_UNDEFINED: the error. To suggest the nearest name takes a look at all the others. */
 void graph_explain_undefined(const struct edge *edge, bool suggest, struct error *error);
 
+/* By name and domain, also between two models. */
+bool node_same_operator(const struct node *a, const struct node *b);
+
 const struct attribute *node_attribute(const struct node *node, const char *name);
 
 /* `node` or the node around it that lies in `graph` itself; NULL where it is not inside `graph`. */

@@ -9,6 +9,7 @@ libengine_a_SOURCES += %D%/registry.c %D%/registry.h
 libengine_a_SOURCES += %D%/rule.c %D%/rule.h
 libengine_a_SOURCES += %D%/run.c %D%/run.h
 libengine_a_SOURCES += %D%/subgraph.c %D%/subgraph.h
+libengine_a_SOURCES += %D%/traits.h
 libengine_a_SOURCES += %D%/attention/attention.c
 libengine_a_SOURCES += %D%/attention/attention_steps.c
 libengine_a_SOURCES += %D%/attention/group_attention.c

@@ -12,6 +12,7 @@
 
 #include "engine/kernels/machine.h"
 #include "engine/model/model.h"
+#include "engine/ops/traits.h"
 
 #define DOMAIN_ML "ai.onnx.ml"
 #define DOMAIN_MICROSOFT "com.microsoft"
@@ -129,6 +130,10 @@ struct op_def {
     uint32_t types;     /* that input 0 may have; 0 for any */
     uint32_t same_type; /* the inputs that must have input 0's type */
     unsigned flags;
+    uint64_t traits;
+    uint32_t exact_inputs; /* scales, sizes and bit patterns, which no conversion may narrow */
+    struct table_lookup lookups[2];
+    const char *sign; /* that stands for it between two numbers, or NULL */
     const void *data; /* for functions that serve several rows */
 
     /* Unless `gpu_types` is 0, `run` also works with a GPU's machine, for inputs and outputs of
@@ -163,6 +168,12 @@ struct op_def {
 static inline bool op_is_random(const struct op_def *def, struct op_infer *infer)
 {
     return (def->flags & OP_RANDOM) && (!def->draws || def->draws(infer));
+}
+
+/* Whether it has any of the traits. An unknown operator has none. */
+static inline bool op_has(const struct op_def *def, uint64_t traits)
+{
+    return def && (def->traits & traits);
 }
 
 #define OP_PARAMS(type, parse_function) .params_size = sizeof(type), .parse = (parse_function)

@@ -16,6 +16,13 @@ struct program *program_new(struct model *model, struct error *error);
 struct program *program_retain(struct program *program);
 void program_release(struct program *program);
 
+/* Whether the node's operator has any of the traits. False for NULL. */
+static inline bool program_has(const struct program *program, const struct node *node,
+                               uint64_t traits)
+{
+    return node && op_has(program->ops[node->id].def, traits);
+}
+
 /* The attributes that the node leaves out, in `arena`. */
 const struct op_default *program_defaults(const struct program *program, const struct node *node,
                                           struct arena *arena);

@@ -4,13 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/model/select.h"
 
 bool fail_usage(struct invocation *invocation)
 {
     const struct command *command = invocation->command;
-    return error_fail(invocation->error, ERROR_USAGE, "usage: %s%s%s", command->name,
-                      *command->usage ? " " : "", command->usage);
+    const char *usage = command_usage(command, invocation->arena);
+    return usage ? error_fail(invocation->error, ERROR_USAGE, "usage: %s%s%s", command->name,
+                              *usage ? " " : "", usage)
+                 : error_no_memory(invocation->error);
 }
 
 bool expect_no_more(struct invocation *invocation)
@@ -22,8 +25,7 @@ bool expect_no_more(struct invocation *invocation)
     return false;
 }
 
-/* Where the word that starts at `word` ends. */
-static char *word_end(char *word)
+char *word_end(char *word)
 {
     char *at = word;
     while (*at && !strchr(BLANKS, *at)) {
@@ -34,13 +36,13 @@ static char *word_end(char *word)
     return at;
 }
 
-static char *next_word(char *word)
+char *next_word(char *word)
 {
     char *end = word_end(word);
     return end + strspn(end, BLANKS);
 }
 
-static char *without_quotes(char *word)
+char *without_quotes(char *word)
 {
     size_t length = strlen(word);
     if (length < 2 || !strchr("\"'", word[0]) || word[length - 1] != word[0])
@@ -164,7 +166,8 @@ const struct value *take_value(struct invocation *invocation)
                       invocation->error);
 }
 
-const char *add_pattern(struct invocation *invocation, const char *lines, char *word)
+/* `lines`, which may be NULL, and one more, without a comma after it. */
+static const char *add_pattern(struct invocation *invocation, const char *lines, char *word)
 {
     if (text_ends_with(word, ","))
         word[strlen(word) - 1] = '\0';
@@ -175,37 +178,15 @@ const char *add_pattern(struct invocation *invocation, const char *lines, char *
     return lines;
 }
 
-bool take_tolerance(struct invocation *invocation, struct tolerance *tolerance, char ***words)
+bool take_exceptions(struct invocation *invocation, const char **lines)
 {
-    *tolerance = (struct tolerance){ 1e-3, 1e-7, 0, false };
-    const struct {
-        const char *name;
-        double *number;
-    } options[] = { { "--rtol", &tolerance->rtol },
-                    { "--atol", &tolerance->atol },
-                    { "--of-peak", &tolerance->of_peak } };
-    char **next = *words =
-        ARENA_NEW(invocation->arena, char *, strlen(invocation->arguments) / 2 + 2);
-    if (!next)
-        return error_no_memory(invocation->error);
-
-    for (char *word; (word = take_word(invocation));) {
-        size_t i = 0, length = strcspn(word, "=");
-        while (i < COUNT_OF(options) &&
-               (strlen(options[i].name) != length || !text_starts_with(word, options[i].name)))
-            i++;
-        if (i == COUNT_OF(options)) {
-            *next++ = word;
-            continue;
-        }
-        char *text = word[length] ? word + length + 1 : take_word(invocation), *end = NULL;
-        *options[i].number = text ? strtod(text, &end) : NAN;
-        if (!(*options[i].number >= 0) || end == text || *end)
-            return error_fail(invocation->error, ERROR_USAGE, "%s needs a number of 0 or more",
-                              options[i].name);
-        tolerance->given = true;
-    }
-    return true;
+    *lines = NULL;
+    if (!take_keyword(invocation, "except"))
+        return expect_no_more(invocation);
+    while (*invocation->arguments)
+        if (!(*lines = add_pattern(invocation, *lines, take_word(invocation))))
+            return false;
+    return *lines || fail_usage(invocation);
 }
 
 const struct edge *find_edge(struct invocation *invocation, const char *name)

@@ -3,14 +3,20 @@
 #ifndef SRC_COMMANDS_ARGUMENTS_H
 #define SRC_COMMANDS_ARGUMENTS_H
 
-#include "engine/analysis/compare.h"
-#include "src/commands/command.h"
+#include "src/commands/options.h"
 
 #define BLANKS " \t\r\n"
 
 /* Fails with the command's usage. */
 bool fail_usage(struct invocation *invocation);
 bool expect_no_more(struct invocation *invocation);
+
+/* Where the word that starts at `word` ends, and where the next starts. */
+char *word_end(char *word);
+char *next_word(char *word);
+
+/* Cuts off the quotes around a word, if it has any. */
+char *without_quotes(char *word);
 
 /* The first or the last word, or NULL. Quotes group and are removed; backticks group and stay. */
 char *take_word(struct invocation *invocation);
@@ -33,12 +39,8 @@ const struct node *take_node(struct invocation *invocation);
 const struct value *take_value(struct invocation *invocation);
 const struct value *take_value_in_place(struct invocation *invocation); /* perhaps on a GPU */
 
-/* `lines`, which may be NULL, and one more with a node or a pattern, without a comma after it. */
-const char *add_pattern(struct invocation *invocation, const char *lines, char *word);
-
-/* --rtol R, --atol A and --of-peak F, wherever they stand. The other words are left in `words`,
- * which ends with NULL. Once one is given, the others are ONNX's 1e-3, 1e-7 and 0. */
-bool take_tolerance(struct invocation *invocation, struct tolerance *tolerance, char ***words);
+/* All the rest: nothing, or `except` and nodes or patterns, which become a line each. */
+bool take_exceptions(struct invocation *invocation, const char **lines);
 
 /* A tensor by the name that the user typed, as seen from where the run stands. */
 const struct edge *find_edge(struct invocation *invocation, const char *name);

@@ -17,7 +17,7 @@ const struct command *command_find(const char *word, struct error *error)
 {
     const struct command *found = NULL;
     struct nearest nearest = { .wanted = word };
-    int count = 0;
+    int count = 0, rivals = 0;
     error_set(error, ERROR_USAGE, "\"%s\" is ambiguous", word);
     for (const struct command_group *group = command_groups; group->title; group++) {
         for (const struct command *command = group->commands; command->name; command++) {
@@ -27,13 +27,18 @@ const struct command *command_find(const char *word, struct error *error)
                 return command;
             }
             nearest_offer(&nearest, command->name);
-            if (*word && text_starts_with(command->name, word)) {
+            if (!*word || !text_starts_with(command->name, word))
+                continue;
+            error_append(error, "%s%s", count++ ? ", " : ": ", command->name);
+            if (!found || command->release < found->release) {
                 found = command;
-                error_append(error, "%s%s", count++ ? ", " : ": ", command->name);
+                rivals = 0;
+            } else {
+                rivals += command->release == found->release;
             }
         }
     }
-    if (count == 1) {
+    if (found && !rivals) {
         error_clear(error);
         return found;
     }

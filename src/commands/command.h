@@ -13,6 +13,7 @@ struct invocation {
     const struct command *command;
     char *arguments;    /* what is left of the line, without blanks around it */
     const char *format; /* what follows the slash in print/x; "" for none */
+    char **options;     /* see options.h */
     struct reply *reply;
     struct text notes;   /* a line each; they go to standard error, and into "notes" */
     struct arena *arena; /* lives as long as the reply */
@@ -37,11 +38,22 @@ enum completion_flags {
     COMPLETE_COMMANDS = 32,
 };
 
+struct command_option {
+    const char *name; /* with its dashes */
+    const char
+        *value; /* as the usage shows it; NULL where it takes none. Tab offers each of a|b. */
+};
+
+/* A table of them, for a command's row. */
+#define OPTIONS(...) ((const struct command_option[]){ __VA_ARGS__, { 0 } })
+
 struct command {
     const char *name;
-    const char *alias;   /* gdb's short form, or NULL */
-    char key;            /* that runs it in the full screen, or 0 */
-    const char *usage;   /* of the arguments */
+    const char *alias;                    /* gdb's short form, or NULL */
+    char key;                             /* that runs it in the full screen, or 0 */
+    const char *usage;                    /* of the arguments, without the options */
+    const struct command_option *options; /* ending with an empty one; or NULL */
+    int release; /* that brought it, counted from 0: an abbreviation keeps meaning the oldest */
     const char *summary; /* a few words, for the list */
     const char *help;    /* sentences, in plain text */
     const char *example;
@@ -63,7 +75,8 @@ struct command_group {
 /* Ends with an empty one. */
 extern const struct command_group command_groups[];
 
-/* By name, alias or unique prefix. */
+/* By name, alias, or a prefix that only one command of the oldest release with such commands has.
+ */
 const struct command *command_find(const char *word, struct error *error);
 
 #endif

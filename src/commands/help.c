@@ -49,9 +49,11 @@ static void add_wrapped(struct reply *reply, const char *key, const char *text)
 
 static void add_command(struct reply *object, const struct command *command)
 {
+    if (!object)
+        return;
     reply_string(object, "name", command->name);
     reply_string(object, "alias", command->alias);
-    reply_string(object, "usage", command->usage);
+    reply_string(object, "usage", command_usage(command, reply_arena(object)));
     reply_string(object, "summary", command->summary);
     reply_string(object, "help", command->help);
     reply_string(object, "example", command->example);

@@ -1,6 +1,7 @@
 #include "src/commands/parts.h"
 
 #include "engine/kernels/array/inspect.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/report/style.h"
 #include "engine/report/value_text.h"
 

@@ -71,7 +71,7 @@ static bool dispatch(struct invocation *invocation, char *word)
         return error_fail(error, ERROR_USAGE, "no model is open; `open MODEL` opens one");
     /* The screen works between commands, and may have lost the GPU too. */
     debugger_recover(invocation->debugger, &invocation->notes);
-    bool ok = invocation->command->handler(invocation);
+    bool ok = options_take(invocation) && invocation->command->handler(invocation);
     debugger_recover(invocation->debugger, &invocation->notes);
     if (flags & COMMAND_COMPUTES)
         note_made_up(invocation);

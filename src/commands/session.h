@@ -2,10 +2,10 @@
 #ifndef SRC_COMMANDS_SESSION_H
 #define SRC_COMMANDS_SESSION_H
 
-#include "engine/analysis/profile/roofline.h"
+#include "engine/analysis/policy.h"
 #include "engine/debugger/debugger.h"
+#include "engine/devices/device.h"
 #include "engine/report/reply.h"
-#include "src/commands/policy.h"
 #include "views/draw/drawing.h"
 
 /* The highest wins. */
@@ -22,7 +22,6 @@ struct session {
     struct debugger debugger;
     struct viewport viewport; /* for pictures; the front end keeps it up to date */
     struct policy policy;     /* borrowed */
-    void (*show_progress)(int64_t done, int64_t due); /* of samples, or NULL; none due ends it */
     struct roofline roofline;
     enum exit_code code;
     bool quitting;

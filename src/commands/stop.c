@@ -1,6 +1,7 @@
 /* The report on where a move has stopped. */
 #include <inttypes.h>
 
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/report/value_text.h"
 #include "src/commands/parts.h"
 

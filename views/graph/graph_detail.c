@@ -162,7 +162,8 @@ static void draw_attributes(struct screen *screen, struct pen *pen, const struct
 /* Only where a GPU is involved. */
 static void draw_device(struct pen *pen, const struct node_state *state)
 {
-    if (!state->device || !(state->device->gpu || state->fallback || state->copy_millis > 0))
+    if (!state->device ||
+        (device_is_cpu(state->device) && !state->fallback && state->copy_millis <= 0))
         return;
     put_fact(pen, label_printf("on %s:", state->device->name).text,
              state->fallback > FALLBACK_SHAPES ? STYLE_WARNING : STYLE_PLAIN,

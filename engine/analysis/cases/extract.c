@@ -79,7 +79,8 @@ static bool find_ports(struct extractor *extractor)
             if (seen[edge->id] || is_inside(extractor, edge->producer))
                 continue;
             seen[edge->id] = true;
-            if (edge->weight || (edge->producer && strcmp(edge->producer->op, "Constant") == 0))
+            if (edge->weight ||
+                program_has(extractor->runtime->program, edge->producer, TRAIT_CONSTANT))
                 weights[excerpt->weight_count++] = edge;
             else
                 extractor->inputs[excerpt->input_count++].edge = edge;

@@ -64,7 +64,7 @@ static bool load_set(struct tester *tester, const char *set)
     struct debugger *debugger = &tester->debugger;
     const struct graph *graph = debugger->runtime->model->graph;
     struct text notes = { 0 };
-    bool ok = debugger_restart(debugger, NULL, 0, tester->error);
+    bool ok = debugger_restart(debugger, NULL, tester->error);
     for (int i = 0; ok && i < graph->input_count; i++)
         ok = debugger_set_input(debugger, graph->inputs[i], NULL, NULL, FILL_LEGAL, tester->error);
     ok = ok && debugger_load_inputs(debugger, NULL, set, &notes, tester->error);

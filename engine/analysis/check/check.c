@@ -26,8 +26,8 @@ static const struct node *arithmetic_reader(const struct program *program, const
     for (int i = 0; i < edge->reader_count; i++) {
         const struct node *reader = edge->readers[i];
         const struct op_def *def = program->ops[reader->id].def;
-        if (def && !def->moves && !reader->subgraph_count && strcmp(reader->op, "Where") != 0 &&
-            strcmp(reader->op, "Equal") != 0 && !text_starts_with(reader->op, "Cast"))
+        if (def && !def->moves && !reader->subgraph_count &&
+            !op_has(def, TRAIT_CHOOSES | TRAIT_TESTS_EQUALITY | TRAIT_CASTS))
             return reader;
     }
     return NULL;

@@ -4,10 +4,10 @@
 #include "engine/infer/trail.h"
 
 /* A branch may hold what is wrong for the shapes that lead to the other one. */
-static bool in_branch(const struct node *node)
+static bool in_branch(const struct facts *facts, const struct node *node)
 {
     for (const struct graph *graph = node->graph; graph->owner; graph = graph->owner->graph)
-        if (strcmp(graph->owner->op, "If") == 0)
+        if (program_has(facts->program, graph->owner, TRAIT_BRANCHES))
             return true;
     return false;
 }
@@ -16,7 +16,7 @@ static bool never_runs(const struct facts *facts, const struct node *node, struc
 {
     for (const struct graph *graph = node->graph; graph->owner; graph = graph->owner->graph) {
         const struct node *owner = graph->owner;
-        if (strcmp(owner->op, "If") != 0 || owner->is_call || !owner->input_count ||
+        if (!program_has(facts->program, owner, TRAIT_BRANCHES) || !owner->input_count ||
             !owner->inputs[0])
             continue;
         const struct fact *condition = &facts->of[owner->inputs[0]->id];
@@ -49,7 +49,7 @@ static void check_rule(const struct facts *facts, const struct node *node,
     }
     struct finding *finding = findings_add(findings, finding_code_for(problem->kind), node, NULL,
                                            "%s%s", problem->message, text_string(&operands));
-    if (problem->kind == ERROR_SHAPE && in_branch(node))
+    if (problem->kind == ERROR_SHAPE && in_branch(facts, node))
         finding->severity = SEVERITY_WARNING;
     text_free(&operands);
 }
@@ -170,9 +170,8 @@ static bool feeds_fixed_product(const struct facts *facts, const struct edge *ed
          fact->rank > 0 && dim_text(fact->dims[fact->rank - 1]) && i < edge->reader_count; i++) {
         const struct node *reader = edge->readers[i];
         const struct attribute *turned = node_attribute(reader, "transA");
-        if ((strcmp(reader->op, "MatMul") == 0 || strcmp(reader->op, "Gemm") == 0) &&
-            reader->input_count > 1 && reader->inputs[0] == edge && reader->inputs[1] &&
-            reader->inputs[1]->weight &&
+        if (program_has(facts->program, reader, TRAIT_MATRIX_PRODUCT) && reader->input_count > 1 &&
+            reader->inputs[0] == edge && reader->inputs[1] && reader->inputs[1]->weight &&
             !(turned && turned->kind == ATTRIBUTE_INT && turned->ints[0]))
             return true;
     }
@@ -243,11 +242,11 @@ static void check_baked(const struct facts *facts, struct findings *findings)
         const struct node *node = model->nodes.items[i];
         const struct op_def *def = facts->program->ops[i].def;
         if (!def || facts->problems[i] || !node->output_count || !node->outputs[0] ||
-            node->is_call || in_branch(node))
+            node->is_call || in_branch(facts, node))
             continue;
-        if (strcmp(node->op, "Reshape") == 0)
+        if (op_has(def, TRAIT_RESHAPES))
             reported += check_reshape(facts, node, findings);
-        else if (def->symbolic || strcmp(node->op, "Concat") == 0)
+        else if (def->symbolic || op_has(def, TRAIT_JOINS))
             reported += check_meeting(facts, node, findings);
     }
 }

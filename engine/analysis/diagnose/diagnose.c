@@ -4,6 +4,7 @@
 #include "engine/analysis/diagnose/incidents.h"
 #include "engine/analysis/diagnose/quantization.h"
 #include "engine/analysis/diagnose/symptoms.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/model/reach.h"
 
 enum { MOST_LOSSES = 5 };
@@ -86,8 +87,9 @@ static bool plan_run(struct debugger *debugger, struct arena *arena, int64_t *bl
         *blocked += marks[edge->id] && edge->producer && !edge->index;
     }
     if (*blocked && !count)
-        return debugger_restart(debugger, NULL, 0, error);
-    return debugger_restart(debugger, targets, *blocked ? count : 0, error);
+        return debugger_restart(debugger, NULL, error);
+    return debugger_restart(debugger, &(struct run_goal){ targets, *blocked ? count : 0, 1 },
+                            error);
 }
 
 /* The run's account has the real values, so it takes the place of what `check` foresaw there. */

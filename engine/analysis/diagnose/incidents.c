@@ -115,9 +115,9 @@ static void classify_inf(struct node_event *event, const struct value *out, int6
         has_zero |= x == 0;
         has_mask_value |= x <= 0.99 * dtype_table[out->dtype].lowest;
     }
-    incident->overflow = !has_zero && !node_event_is_among(event, " Log Atanh ReduceLogSum ");
+    incident->overflow = !has_zero && !op_has(event->def, TRAIT_HAS_POLE);
     incident->like_mask =
-        tensor_f64(out, offset) < 0 && (has_mask_value || node_event_is(event, "Log") ||
+        tensor_f64(out, offset) < 0 && (has_mask_value || op_has(event->def, TRAIT_LOGARITHM) ||
                                         !event->runtime->facts->varies[event->node->id]);
     incident->half = incident->overflow && out->dtype == DTYPE_F16;
 }
@@ -135,7 +135,7 @@ static const char *describe_birth(struct node_event *event, struct arena *arena,
     if (graph_run_override(event->graph_run, incident->edge))
         return arena_printf(arena, "the value that was set is %s %s%s",
                             label_element(out, offset).text, place.text, when.text);
-    if (incident->is_nan && node_event_is_among(event, " Softmax LogSoftmax ") && event->inputs &&
+    if (incident->is_nan && op_has(event->def, TRAIT_SOFTMAX) && event->inputs &&
         tensor_f64(event->inputs[0], offset) == -INFINITY)
         return arena_printf(arena,
                             "a whole row is masked with -inf, and its softmax is 0 / 0: NaN %s%s",
@@ -239,9 +239,8 @@ static void follow(struct incidents *incidents, struct node_event *event, int ou
     const struct edge *edge = event->node->outputs[output];
     unsigned nonfinite = event->extents[output].nonfinite;
     /* A mask has done its work once it has been exponentiated. */
-    bool masks = incident->like_mask && !hidden && !nonfinite &&
-                 (node_event_is_among(event, " Softmax Exp Sigmoid ReduceLogSumExp ") ||
-                  strstr(event->node->op, "Attention"));
+    bool masks =
+        incident->like_mask && !hidden && !nonfinite && op_has(event->def, TRAIT_EXPONENTIATES);
     struct taint taint = { TAINT_NONE, NULL, 0 };
     if (!masks)
         taint = taint_follow(event, incidents->taints, output,

@@ -11,11 +11,6 @@ struct value **node_event_inputs(struct node_event *event)
     return event->inputs;
 }
 
-bool node_event_is_among(const struct node_event *event, const char *ops)
-{
-    return !event->node->is_call && strstr(ops, label_printf(" %s ", event->node->op).text);
-}
-
 bool node_event_is_elementwise(struct node_event *event, const struct value *output)
 {
     struct value **inputs = event->def && event->def->symbolic ? node_event_inputs(event) : NULL;
@@ -56,14 +51,9 @@ static struct label describe_ranges(struct node_event *event, struct value *cons
 struct label node_event_describe_element(struct node_event *event, const struct value *output,
                                          int64_t offset)
 {
-    static const char *const signs[][2] = {
-        { "Add", "+" }, { "Sub", "-" }, { "Mul", "*" }, { "Div", "/" }, { "Pow", "**" }
-    };
     if (!node_event_is_elementwise(event, output))
         return describe_ranges(event, node_event_inputs(event));
-    const char *sign = NULL;
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        sign = node_event_is(event, signs[i][0]) ? signs[i][1] : sign;
+    const char *sign = event->def->sign;
 
     struct label label = { "" };
     for (int i = 0; i < event->node->input_count; i++) {

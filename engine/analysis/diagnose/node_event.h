@@ -24,14 +24,6 @@ struct node_event {
 /* The node's inputs; NULL where that fails, with the reason in `run.error`. */
 struct value **node_event_inputs(struct node_event *event);
 
-static inline bool node_event_is(const struct node_event *event, const char *op)
-{
-    return !event->node->is_call && strcmp(event->node->op, op) == 0;
-}
-
-/* Whether the operator is one of `ops`, which has a space before and after each. */
-bool node_event_is_among(const struct node_event *event, const char *ops);
-
 /* Whether each output element comes from the matching, broadcast element of each input. */
 bool node_event_is_elementwise(struct node_event *event, const struct value *output);
 

@@ -52,12 +52,12 @@ static double sqnr(struct loss loss)
 }
 
 /* The node that made an edge's elements, before they were only quantised or passed on. */
-static const struct node *maker(const struct edge *edge)
+static const struct node *maker(const struct program *program, const struct edge *edge)
 {
     const struct node *node = edge->producer;
     while (node && node->input_count && node->inputs[0] && node->inputs[0]->producer &&
            node->inputs[0]->producer->schedule_index < node->schedule_index &&
-           (strcmp(node->op, "Identity") == 0 || strcmp(node->op, "Cast") == 0))
+           program_has(program, node, TRAIT_PASSES_ON | TRAIT_CASTS))
         node = node->inputs[0]->producer;
     return node;
 }
@@ -69,8 +69,8 @@ static bool is_shown(const struct program *program, const struct edge *edge, int
     for (int i = 0; i < edge->reader_count && depth && !shown; i++) {
         const struct node *reader = edge->readers[i];
         const struct op_def *def = program->ops[reader->id].def;
-        for (int j = 0;
-             def && (def->moves || strstr(reader->op, "uantizeLinear")) && j < reader->output_count;
+        for (int j = 0; def && (def->moves || op_has(def, TRAIT_QUANTIZES | TRAIT_DEQUANTIZES)) &&
+                        j < reader->output_count;
              j++)
             shown |= reader->outputs[j] && is_shown(program, reader->outputs[j], depth - 1);
     }
@@ -100,9 +100,10 @@ static bool report(struct node_event *event, struct findings *findings, const ch
 static bool check_parts(struct node_event *event, struct findings *findings,
                         const struct pair *pair, struct loss whole)
 {
-    const struct node *concat = maker(event->node->inputs[0]);
-    const struct attribute *attribute =
-        concat && strcmp(concat->op, "Concat") == 0 ? node_attribute(concat, "axis") : NULL;
+    const struct node *concat = maker(event->runtime->program, event->node->inputs[0]);
+    const struct attribute *attribute = program_has(event->runtime->program, concat, TRAIT_JOINS)
+                                            ? node_attribute(concat, "axis")
+                                            : NULL;
     struct graph_run *own = attribute ? graph_run_of(event->graph_run, concat->graph) : NULL;
     struct value **parts =
         own ? fetch_operands(event->runtime, own, concat, event->run.arena, event->run.error)
@@ -154,9 +155,9 @@ bool quantization_watch(struct node_event *event, struct findings *findings)
     enum { FURTHEST_OUTPUT = 6 };
     const struct node *node = event->node;
     struct op_run *run = &event->run;
-    if (!node_event_is(event, "QuantizeLinear") || !event->def || !event->outputs[0] ||
-        !event->outputs[0]->count || !event->runtime->facts->varies[node->id] ||
-        !node_event_inputs(event))
+    if (!op_has(event->def, TRAIT_QUANTIZES) || op_has(event->def, TRAIT_MAKES_SCALE) ||
+        !event->outputs[0] || !event->outputs[0]->count ||
+        !event->runtime->facts->varies[node->id] || !node_event_inputs(event))
         return false;
     const struct value *zero = node->input_count > 2 ? event->inputs[2] : NULL;
     struct attributes layout = { node->attributes, node->attribute_count };

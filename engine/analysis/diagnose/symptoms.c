@@ -68,8 +68,7 @@ static void watch_empty(struct symptoms *symptoms, struct node_event *event, int
     if (origin && empty && edge->is_output && !edge->graph->owner)
         report_empty(symptoms, origin,
                      label_printf("So the output \"%s\" is empty", edge->name).text);
-    else if (origin && !empty && value_is_real(value) &&
-             text_starts_with(event->node->op, "Reduce"))
+    else if (origin && !empty && value_is_real(value) && op_has(event->def, TRAIT_REDUCES))
         report_empty(symptoms, origin,
                      label_printf("From nothing, %s makes %s", label_node(event->node).text,
                                   label_element(value, 0).text)

@@ -65,11 +65,11 @@ static struct value *follow_elementwise(struct node_event *event, const struct t
 {
     struct op_run *run = &event->run;
     struct value *mask = filled(run, &out->shape, false);
-    if (node_event_is(event, "Where"))
+    if (op_has(event->def, TRAIT_CHOOSES))
         return APPLY(run, "Or", mask,
                      APPLY(run, "Where", event->inputs[0], input_mask(event, taints, 1),
                            input_mask(event, taints, 2)));
-    bool clamps = clamps_select && node_event_is_among(event, " Min Max Clip Relu ");
+    bool clamps = clamps_select && op_has(event->def, TRAIT_CLAMPS);
     for (int i = 0; i < event->node->input_count; i++) {
         if (!taint_of(event, taints, i)->kind)
             continue;
@@ -107,12 +107,8 @@ struct taint taint_follow(struct node_event *event, const struct taint *taints, 
         visible &= taint_of(event, taints, i)->kind <= TAINT_VISIBLE;
         all_tensors = all_tensors && (!event->inputs[i] || event->inputs[i]->kind == VALUE_TENSOR);
     }
-    /* Trees and imputers take NaN to mean a missing value. */
-    bool takes_nan =
-        text_starts_with(event->node->op, "TreeEnsemble") || node_event_is(event, "Imputer");
     if (!def || (def->flags & OP_SHAPE_ONLY) ||
-        (visible && !event->extents[output].nonfinite &&
-         (takes_nan || node_event_is_among(event, " IsNaN IsInf "))))
+        (visible && !event->extents[output].nonfinite && op_has(def, TRAIT_EXPECTS_NAN)))
         return (struct taint){ TAINT_NONE, NULL, 0 };
 
     if (all_tensors && def->moves)
@@ -121,11 +117,6 @@ struct taint taint_follow(struct node_event *event, const struct taint *taints, 
         return from_mask(event, follow_elementwise(event, taints, out, clamps_select), out);
     if (visible && event->extents[output].nonfinite)
         return (struct taint){ TAINT_VISIBLE, NULL, 0 };
-    bool selects =
-        node_event_is_among(
-            event, " Compress GatherElements GatherND ScatterElements ScatterND Trilu SequenceAt "
-                   "SequenceErase Pad ") ||
-        (clamps_select &&
-         node_event_is_among(event, " ReduceMax ReduceMin MaxPool TopK ArgMax ArgMin "));
+    bool selects = op_has(def, TRAIT_SELECTS | (clamps_select ? TRAIT_PICKS_EXTREMES : 0));
     return (struct taint){ visible && selects ? TAINT_NONE : TAINT_ALL, NULL, 0 };
 }

@@ -65,20 +65,20 @@ static struct label attribute_or_default(const struct facts *facts, const struct
 }
 
 static bool add_attributes(struct changes *changes, const struct facts *ours,
-                           const struct node *node, const struct facts *theirs,
-                           const struct node *other)
+                           const struct node *node, const struct facts *other,
+                           const struct node *match)
 {
-    for (int i = 0; i < node->attribute_count + other->attribute_count; i++) {
+    for (int i = 0; i < node->attribute_count + match->attribute_count; i++) {
         bool own = i < node->attribute_count;
         const char *name =
-            own ? node->attributes[i].name : other->attributes[i - node->attribute_count].name;
-        const struct attribute *a = node_attribute(node, name), *b = node_attribute(other, name);
+            own ? node->attributes[i].name : match->attributes[i - node->attribute_count].name;
+        const struct attribute *a = node_attribute(node, name), *b = node_attribute(match, name);
         if ((!own && a) || same_attribute(a, b))
             continue;
         struct label here = attribute_or_default(ours, node, name);
-        struct label there = attribute_or_default(theirs, other, name);
+        struct label there = attribute_or_default(other, match, name);
         if (((a && b) || strcmp(here.text, there.text) != 0) &&
-            !add(changes, (struct difference){ DIFFERENCE_ATTRIBUTE, node, other, name, NULL },
+            !add(changes, (struct difference){ DIFFERENCE_ATTRIBUTE, node, match, name, NULL },
                  label_printf("%s is %s here and %s there", name, here.text, there.text)))
             return false;
     }
@@ -86,32 +86,32 @@ static bool add_attributes(struct changes *changes, const struct facts *ours,
 }
 
 static bool add_node(struct changes *changes, const struct facts *ours, const struct node *node,
-                     const struct facts *theirs, const struct node *other)
+                     const struct facts *other, const struct node *match)
 {
-    if (!other)
+    if (!match)
         return add(changes, (struct difference){ .kind = DIFFERENCE_REMOVED, .node = node },
                    label_printf("only here"));
-    if (strcmp(node->op, other->op) == 0)
-        return add_attributes(changes, ours, node, theirs, other);
-    return add(changes, (struct difference){ DIFFERENCE_OPERATOR, node, other, NULL, NULL },
-               label_printf("%s there", other->op));
+    if (node_same_operator(node, match))
+        return add_attributes(changes, ours, node, other, match);
+    return add(changes, (struct difference){ DIFFERENCE_OPERATOR, node, match, NULL, NULL },
+               label_printf("%s there", match->op));
 }
 
 bool changes_add_nodes(struct changes *changes, const struct pairing *pairing,
-                       const struct facts *ours, const struct facts *theirs, struct error *error)
+                       const struct facts *ours, const struct facts *other, struct error *error)
 {
     const struct model *model = ours->program->model;
     bool ok = true;
     for (size_t i = 0; ok && i < model->graphs.count; i++) {
-        const struct graph *graph = model->graphs.items[i], *other = pairing->graphs[i];
-        for (int j = 0; ok && other && j < graph->node_count; j++) {
+        const struct graph *graph = model->graphs.items[i], *match = pairing->graphs[i];
+        for (int j = 0; ok && match && j < graph->node_count; j++) {
             const struct node *node = &graph->nodes[j];
             ok = !ours->varies[node->id] ||
-                 add_node(changes, ours, node, theirs, pairing->nodes[node->id]);
+                 add_node(changes, ours, node, other, pairing->nodes[node->id]);
         }
-        for (int j = 0; ok && other && j < other->node_count; j++) {
-            const struct node *node = &other->nodes[j];
-            ok = !theirs->varies[node->id] || pairing->their_nodes[node->id] ||
+        for (int j = 0; ok && match && j < match->node_count; j++) {
+            const struct node *node = &match->nodes[j];
+            ok = !other->varies[node->id] || pairing->other_nodes[node->id] ||
                  add(changes, (struct difference){ .kind = DIFFERENCE_ADDED, .other_node = node },
                      label_printf("only there"));
         }
@@ -121,19 +121,19 @@ bool changes_add_nodes(struct changes *changes, const struct pairing *pairing,
 
 bool changes_add_weight(struct changes *changes, const struct node *node,
                         const struct node *other_node, const struct edge *edge,
-                        const struct value *ours, const struct value *theirs, struct error *error)
+                        const struct value *ours, const struct value *other, struct error *error)
 {
     /* Folding a normalisation into a weight rounds differently from one exporter to the next. */
-    double step = fmax(dtype_table[ours->dtype].epsilon, dtype_table[theirs->dtype].epsilon);
-    bool retyped = ours->dtype != theirs->dtype;
+    double step = fmax(dtype_table[ours->dtype].epsilon, dtype_table[other->dtype].epsilon);
+    bool retyped = ours->dtype != other->dtype;
     struct tolerance rounding = { step, retyped && step ? 1e-7 : 0, retyped ? 0 : 4 * step, true };
-    struct comparison comparison = compare_across(theirs, ours, rounding, false);
+    struct comparison comparison = compare_across(other, ours, rounding, false);
     if (comparison.agrees)
         return true;
     struct label how = comparison.mismatch;
-    if (dtype_is_float(ours->dtype) != dtype_is_float(theirs->dtype))
+    if (dtype_is_float(ours->dtype) != dtype_is_float(other->dtype))
         how = label_printf("it is %s here and %s there", label_value(ours).text,
-                           label_value(theirs).text);
+                           label_value(other).text);
     else if (!how.text[0] && (comparison.over == 1 || isnan(comparison.sqnr_db)))
         how = label_printf("%s%s%s here and %s there",
                            ours->count > 1 ? comparison.worst_at.text : "",

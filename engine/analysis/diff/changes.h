@@ -28,11 +28,11 @@ bool changes_same_attributes(const struct node *a, const struct node *b);
 
 /* Adds all but the weights. Constants and shape arithmetic are no nodes here. */
 bool changes_add_nodes(struct changes *changes, const struct pairing *pairing,
-                       const struct facts *ours, const struct facts *theirs, struct error *error);
+                       const struct facts *ours, const struct facts *other, struct error *error);
 
 /* Adds a constant input of two paired nodes, unless it is the same or only of another type. */
 bool changes_add_weight(struct changes *changes, const struct node *node,
                         const struct node *other_node, const struct edge *edge,
-                        const struct value *ours, const struct value *theirs, struct error *error);
+                        const struct value *ours, const struct value *other, struct error *error);
 
 #endif

@@ -19,15 +19,15 @@ struct history {
 
 struct differ {
     struct diff *diff;
-    struct other *other;
+    struct other_side *side;
     struct runtime *runtime;
     struct tolerance tolerance;
     struct local_error local;
-    bool theirs_is_wider;
+    bool other_is_wider;
     bool failed;               /* the comparison, and not our run */
     struct history *histories; /* by edge id, as are the next two */
     size_t *rows;              /* the row's index, plus 1 */
-    bool *weighed;
+    bool *weighed;             /* NULL where weights are not compared */
     struct text *notes;
     struct arena *arena;
     struct arena scratch;
@@ -62,8 +62,8 @@ static struct history history_of(const struct differ *differ, const struct node 
     merge(differ, &history, node->needs, node->need_count);
     for (int i = 0; i < node->subgraph_count; i++)
         merge(differ, &history, node->subgraphs[i]->outputs, node->subgraphs[i]->output_count);
-    if (def && (def->flags & OP_RANDOM) && differ->other->kind != OTHER_RUN_MODE &&
-        (strcmp(node->op, "Dropout") != 0 || node->input_count > 2)) {
+    if (def && (def->flags & OP_RANDOM) && !differ->side->run_mode &&
+        (!op_has(def, TRAIT_PASSES_ON) || node->input_count > 2)) {
         history.drawn = history.random = true;
         differ->diff->random = differ->diff->random ? differ->diff->random : node;
     }
@@ -78,8 +78,8 @@ static struct tolerance tolerance_after(const struct differ *differ, const struc
     if (differ->tolerance.given)
         return differ->tolerance;
     if (dtype_is_integer(ours->dtype) || ours->dtype == DTYPE_BOOL) {
-        const char *op = edge->producer->op;
-        return (struct tolerance){ .atol = strstr(op, "Quantize") || op[0] == 'Q' };
+        bool rounds = program_has(differ->runtime->program, edge->producer, TRAITS_OF_QUANTIZATION);
+        return (struct tolerance){ .atol = rounds };
     }
     struct tolerance tolerance = tolerance_for(coarsest ? coarsest : DTYPE_F32);
     tolerance.of_peak *= fmin(nodes, dtype_size(coarsest) == 2 ? 10 : 32);
@@ -106,7 +106,7 @@ static void record(struct differ *differ, const struct completion *completion,
     if (!judged || comparison->agrees || error->over_at)
         return;
     const struct graph_run *loop = graph_run_loop(completion->graph_run);
-    error->over_at = differ->other->debugger->cursor.steps;
+    error->over_at = differ->side->debugger->cursor.steps;
     error->iteration = loop ? loop->iteration : -1;
     error->detail = describe(differ->arena, comparison);
 }
@@ -133,7 +133,7 @@ static struct diff_row *row_for(struct differ *differ, const struct edge *edge)
 /* A constant that a precision has clamped matters only by what the nodes that read it make. */
 static bool is_clamped(const struct differ *differ, const struct node *node)
 {
-    return differ->other->kind == OTHER_RUN_MODE && text_starts_with(node->op, "Constant");
+    return differ->side->run_mode && program_has(differ->runtime->program, node, TRAIT_FILLS);
 }
 
 /* A float16 mask holds the lowest number, and a score added to it may make -Inf, which is as good.
@@ -142,7 +142,8 @@ static bool adds_float16_mask(const struct differ *differ, const struct completi
 {
     const struct node *node = completion->node;
     bool found = false;
-    for (int i = 0; strcmp(node->op, "Add") == 0 && !found && i < node->need_count; i++) {
+    bool adds = program_has(differ->runtime->program, node, TRAIT_ADDS);
+    for (int i = 0; adds && !found && i < node->need_count; i++) {
         struct value *value = fetch_value(differ->runtime, completion->graph_run, node->needs[i],
                                           &(struct error){ 0 });
         found = value && value_is_real(value) &&
@@ -162,24 +163,23 @@ static int64_t largest_at(const struct value *tensor, int64_t start, int64_t len
 }
 
 static void count_choices(struct top_one *top, const struct edge *edge, const struct value *ours,
-                          const struct value *theirs)
+                          const struct value *other)
 {
-    if (!value_is_real(ours) || !value_is_real(theirs) ||
-        !shape_equal(&ours->shape, &theirs->shape))
+    if (!value_is_real(ours) || !value_is_real(other) || !shape_equal(&ours->shape, &other->shape))
         return;
     bool scores = dtype_is_float(ours->dtype);
     int64_t length = scores && ours->shape.rank ? ours->shape.dims[ours->shape.rank - 1] : 1;
     for (int64_t at = 0; at < ours->count && length > scores; at += length) {
         top->edge = edge;
         top->count++;
-        top->agreeing += scores ? largest_at(ours, at, length) == largest_at(theirs, at, length)
-                                : tensor_i64(ours, at) == tensor_i64(theirs, at);
+        top->agreeing += scores ? largest_at(ours, at, length) == largest_at(other, at, length)
+                                : tensor_i64(ours, at) == tensor_i64(other, at);
     }
 }
 
 /* `again` is the result of one side for the other's inputs, or NULL. */
 static bool compare(struct differ *differ, const struct completion *completion,
-                    const struct edge *edge, const struct value *ours, const struct value *theirs,
+                    const struct edge *edge, const struct value *ours, const struct value *other,
                     const struct value *again)
 {
     struct history *history = &differ->histories[edge->id];
@@ -188,19 +188,19 @@ static bool compare(struct differ *differ, const struct completion *completion,
         return false;
     const struct graph *graph = differ->runtime->model->graph;
     if (graph->output_count && edge == graph->outputs[0])
-        count_choices(&differ->diff->top_one, edge, ours, theirs);
-    history->coarsest = coarser(coarser(history->coarsest, ours->dtype), theirs->dtype);
-    differ->diff->narrowed |= ours->dtype != theirs->dtype && dtype_size(history->coarsest) == 2;
+        count_choices(&differ->diff->top_one, edge, ours, other);
+    history->coarsest = coarser(coarser(history->coarsest, ours->dtype), other->dtype);
+    differ->diff->narrowed |= ours->dtype != other->dtype && dtype_size(history->coarsest) == 2;
     bool judged = !is_clamped(differ, completion->node), given = differ->tolerance.given;
     struct tolerance loose = tolerance_after(differ, edge, ours, INT32_MAX);
-    struct comparison total = compare_across(theirs, ours, loose, false);
+    struct comparison total = compare_across(other, ours, loose, false);
     if (isinf(total.max_abs) && adds_float16_mask(differ, completion))
-        total = compare_across(theirs, ours, loose, true);
+        total = compare_across(other, ours, loose, true);
     if (again) {
         struct tolerance tolerance = tolerance_after(differ, edge, ours, history->unpaired + 1);
-        struct comparison own = differ->theirs_is_wider
+        struct comparison own = differ->other_is_wider
                                     ? compare_across(again, ours, tolerance, total.masked)
-                                    : compare_across(theirs, again, tolerance, total.masked);
+                                    : compare_across(other, again, tolerance, total.masked);
         record(differ, completion, &row->own, &own, judged && !history->drawn);
         if (judged && !history->drawn)
             widen_passing(&differ->diff->passing, &own);
@@ -219,55 +219,27 @@ static bool compare(struct differ *differ, const struct completion *completion,
     return !differ->arena->failed;
 }
 
-static bool weigh_inputs(struct differ *differ, const struct completion *completion,
-                         struct error *error)
-{
-    const struct node *node = completion->node, *partner = differ->other->pairing.nodes[node->id];
-    bool ok = true, same = partner && strcmp(node->op, partner->op) == 0;
-    for (int i = 0; ok && same && i < node->input_count && i < partner->input_count; i++) {
-        const struct edge *edge = node->inputs[i];
-        if (!edge || !partner->inputs[i] || differ->weighed[edge->id] ||
-            facts_edge_varies(differ->runtime->facts, edge) ||
-            facts_edge_varies(differ->other->runtime->facts, partner->inputs[i]))
-            continue;
-        differ->weighed[edge->id] = true;
-        struct value *theirs = NULL;
-        struct value *ours = fetch_value(differ->runtime, completion->graph_run, edge, error);
-        ok = ours && other_input(differ->other, completion->graph_run, node, i, &theirs, error) &&
-             (!theirs ||
-              changes_add_weight(&differ->diff->changes, node, partner, edge, ours, theirs, error));
-        if (!ok && ours && !theirs && error->kind == ERROR_MEMORY) {
-            text_printf(differ->notes, "\"%s\" was not compared: --memory has no room for both\n",
-                        edge->name);
-            ok = true;
-        }
-        value_release(ours);
-        value_release(theirs);
-    }
-    return ok;
-}
-
 static bool follow_output(struct differ *differ, const struct completion *completion,
                           const struct edge *edge, const struct value *ours,
                           const struct value *again, struct error *error)
 {
-    struct value *theirs;
-    if (!other_value(differ->other, completion->graph_run, edge, &theirs, error))
+    struct value *other;
+    if (!other_value(differ->side, completion->graph_run, edge, &other, error))
         return false;
     differ->histories[edge->id].unpaired +=
-        !theirs && edge->producer->need_count && facts_edge_varies(differ->runtime->facts, edge);
+        !other && edge->producer->need_count && facts_edge_varies(differ->runtime->facts, edge);
     bool ok =
-        !theirs || compare(differ, completion, edge, ours, theirs, again) || error_no_memory(error);
-    if (ok && !differ->theirs_is_wider && !is_clamped(differ, completion->node))
-        ok = local_error_keep(&differ->local, edge, theirs ? theirs : again, ours, error);
-    value_release(theirs);
+        !other || compare(differ, completion, edge, ours, other, again) || error_no_memory(error);
+    if (ok && !differ->other_is_wider && !is_clamped(differ, completion->node))
+        ok = local_error_keep(&differ->local, edge, other ? other : again, ours, error);
+    value_release(other);
     return ok;
 }
 
 static bool follow(struct differ *differ, const struct completion *completion, struct error *error)
 {
     const struct node *node = completion->node;
-    const struct other *other = differ->other;
+    struct other_side *side = differ->side;
     struct arena *scratch = &differ->scratch;
     struct value **ours = ARENA_NEW(scratch, struct value *, node->output_count);
     struct value **again = ARENA_NEW(scratch, struct value *, node->output_count);
@@ -277,9 +249,7 @@ static bool follow(struct differ *differ, const struct completion *completion, s
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             differ->histories[node->outputs[i]->id] = history;
-    if (other->kind == OTHER_SAVED
-            ? node->graph->owner != NULL
-            : other->kind == OTHER_MODEL && !other->pairing.graphs[node->graph->id])
+    if (!side->kind->covers(side, node->graph))
         return true;
 
     /* An output that is missing was passed over, as where the user has supplied the others. */
@@ -293,13 +263,14 @@ static bool follow(struct differ *differ, const struct completion *completion, s
         if (!ours[i])
             return false;
     }
-    bool ok = (other->kind != OTHER_MODEL || other->skips_weights ||
-               weigh_inputs(differ, completion, error)) &&
-              (differ->theirs_is_wider
-                   ? local_error_run_theirs(&differ->local, completion, again, scratch, error)
+    bool ok = (!differ->weighed ||
+               side->kind->compare_weights(side, completion, differ->weighed,
+                                           &differ->diff->changes, differ->notes, error)) &&
+              (differ->other_is_wider
+                   ? local_error_run_other(&differ->local, completion, again, scratch, error)
                    : local_error_run(&differ->local, completion, ours, again, scratch, error));
     /* What the user has set holds on both sides of one model, whatever the node would give. */
-    for (int i = 0; other->kind == OTHER_RUN_MODE && i < node->output_count; i++)
+    for (int i = 0; side->run_mode && i < node->output_count; i++)
         if (ours[i] && graph_run_is_set(completion->graph_run, node->outputs[i]))
             again[i] = ours[i];
     for (int i = 0; ok && i < node->output_count; i++)
@@ -353,15 +324,6 @@ static void judge(struct diff *diff, bool given)
     }
 }
 
-static bool is_quantized(const struct model *model)
-{
-    for (size_t i = 0; i < model->nodes.count; i++)
-        if (strstr(model->nodes.items[i]->op, "uantize") ||
-            strcmp(model->nodes.items[i]->op, "MatMulNBits") == 0)
-            return true;
-    return false;
-}
-
 static double step_of(enum dtype precision)
 {
     return dtype_table[precision ? precision : DTYPE_F32].epsilon;
@@ -369,13 +331,12 @@ static double step_of(enum dtype precision)
 
 static bool run(struct differ *differ, struct error *error)
 {
-    struct debugger *debugger = differ->other->debugger;
-    struct breakpoints breakpoints = debugger->breakpoints;
-    debugger->breakpoints = (struct breakpoints){ 0 };
+    struct debugger *debugger = differ->side->debugger;
     bool ok = debugger_move(
-        debugger, &(struct move){ .kind = MOVE_CONTINUE, .watch = watch, .context = differ },
+        debugger,
+        &(struct move){
+            .kind = MOVE_CONTINUE, .unstoppable = true, .watch = watch, .context = differ },
         error);
-    debugger->breakpoints = breakpoints;
     differ->diff->ran = debugger->stop.ran;
 
     /* The run has not failed where only the other side has. */
@@ -386,39 +347,35 @@ static bool run(struct differ *differ, struct error *error)
     return ok;
 }
 
-bool diff_run(struct diff *diff, struct other *other, struct tolerance tolerance,
-              struct arena *arena, struct text *notes, struct error *error)
+bool diff_run(struct diff *diff, struct other_side *side, struct tolerance tolerance,
+              bool with_weights, struct arena *arena, struct text *notes, struct error *error)
 {
-    struct debugger *debugger = other->debugger;
+    struct debugger *debugger = side->debugger;
     struct runtime *runtime = debugger->runtime;
     size_t count = runtime->model->edges.count;
-    *diff = (struct diff){ .other = other, .changes.arena = arena, .passing = tolerance };
+    *diff = (struct diff){ .side = side, .changes.arena = arena, .passing = tolerance };
     struct differ differ = {
         .diff = diff,
-        .other = other,
+        .side = side,
         .runtime = runtime,
         .tolerance = tolerance,
-        .local = { other, ARENA_NEW(arena, struct value *, count) },
-        .theirs_is_wider = other->kind == OTHER_RUN_MODE &&
-                           step_of(other->run_mode.precision) <
-                               step_of(timeline_latest(&runtime->timeline)->precision),
+        .local = { side, ARENA_NEW(arena, struct value *, count) },
+        .other_is_wider =
+            side->run_mode && step_of(side->run_mode->precision) <
+                                  step_of(timeline_latest(&runtime->timeline)->precision),
         .histories = ARENA_NEW(arena, struct history, count),
         .rows = ARENA_NEW(arena, size_t, count),
-        .weighed = ARENA_NEW(arena, bool, count),
+        .weighed =
+            with_weights && side->kind->compare_weights ? ARENA_NEW(arena, bool, count) : NULL,
         .notes = notes,
         .arena = arena,
     };
     if (arena->failed)
         return error_no_memory(error);
-    if (other->kind == OTHER_MODEL) {
-        diff->quantized = is_quantized(runtime->model) != is_quantized(other->runtime->model);
-        if (!changes_add_nodes(&diff->changes, &other->pairing, runtime->facts,
-                               other->runtime->facts, error))
-            return false;
-    }
-    if (!debugger_restart(debugger, NULL, 0, error))
+    if (side->kind->compare_nodes && !side->kind->compare_nodes(side, &diff->changes, error))
         return false;
-    debugger->cursor.passes = other->passes;
+    if (!debugger_restart(debugger, &(struct run_goal){ .passes = side->passes }, error))
+        return false;
     bool finished = run(&differ, error);
     judge(diff, tolerance.given);
     if (!finished && (!diff->first || !error->node))
@@ -428,11 +385,13 @@ bool diff_run(struct diff *diff, struct other *other, struct tolerance tolerance
                     error->message);
         diff->passing.atol = INFINITY;
     }
-    if (!diff->first)
-        return true;
-    return debugger_seek(debugger,
-                         diff->first_is_own ? diff->first->own.over_at : diff->first->total.over_at,
-                         error);
+    if (diff->first &&
+        !debugger_seek(debugger,
+                       diff->first_is_own ? diff->first->own.over_at : diff->first->total.over_at,
+                       error))
+        return false;
+    debugger->stop.ran = diff->ran;
+    return true;
 }
 
 void diff_free(struct diff *diff)

@@ -36,11 +36,10 @@ struct diff_row {
 };
 
 struct diff {
-    const struct other *other;
+    const struct other_side *side;
     VECTOR(struct diff_row) rows; /* in the order of the run */
     const struct diff_row *first; /* over tolerance, or NULL */
     bool first_is_own;            /* and not only inherited */
-    bool quantized;               /* one side is, and the other is not */
     bool narrowed;                /* one side has a 16-bit type where the other has not */
     const struct node *flipped;   /* the first whose integers differ only by what it inherits */
     const struct node *random;    /* the first random operator, which cannot agree */
@@ -53,8 +52,8 @@ struct diff {
 /* Restarts the run, passes all breakpoints, and leaves it after the first node over tolerance or at
  * the end. Strings are put in `arena`, and `diff_free` is to be called whatever the result. Where a
  * node fails after the sides have diverged, that is only told in `notes`. */
-bool diff_run(struct diff *diff, struct other *other, struct tolerance tolerance,
-              struct arena *arena, struct text *notes, struct error *error);
+bool diff_run(struct diff *diff, struct other_side *side, struct tolerance tolerance,
+              bool with_weights, struct arena *arena, struct text *notes, struct error *error);
 void diff_free(struct diff *diff);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "engine/base/random.h"
 #include "engine/exec/cursor.h"
+#include "engine/kernels/gpu/gpu.h"
 
 static void fingerprint_value(struct fingerprint *fingerprint, const struct value *value)
 {

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "engine/base/random.h"
 #include "engine/exec/precision.h"
+#include "engine/exec/run_node.h"
+#include "engine/kernels/gpu/gpu.h"
 
 static bool is_same(const struct value *a, const struct value *b)
 {
@@ -15,7 +16,7 @@ static bool is_same(const struct value *a, const struct value *b)
 bool local_error_keep(struct local_error *local, const struct edge *edge, const struct value *value,
                       const struct value *ours, struct error *error)
 {
-    struct debugger *debugger = local->other->debugger;
+    struct debugger *debugger = local->side->debugger;
     struct value **kept = &local->values[edge->id];
     values_release(kept, 1);
     if (!value || !edge->reader_count)
@@ -32,7 +33,7 @@ bool local_error_keep(struct local_error *local, const struct edge *edge, const 
 
 void local_error_pass(struct local_error *local, const struct node *node)
 {
-    const struct plan *plan = runtime_plan(local->other->debugger->runtime, node->graph);
+    const struct plan *plan = runtime_plan(local->side->debugger->runtime, node->graph);
     for (int i = 0; plan && i < node->need_count; i++) {
         const struct edge *edge = node->needs[i];
         if (edge->graph == node->graph && plan->last_use[edge->slot] <= node->schedule_index)
@@ -48,14 +49,14 @@ static bool keep_arguments(struct local_error *local, const struct completion *c
     bool ok = true;
     for (int i = 0; ok && i < node->need_count; i++) {
         const struct edge *edge = node->needs[i];
-        struct value *theirs = NULL, *ours = NULL;
+        struct value *other = NULL, *ours = NULL;
         if (edge->kind != EDGE_INPUT)
             continue;
-        ok = other_value(local->other, completion->graph_run, edge, &theirs, error) &&
-             (ours = fetch_value(local->other->debugger->runtime, completion->graph_run, edge,
+        ok = other_value(local->side, completion->graph_run, edge, &other, error) &&
+             (ours = fetch_value(local->side->debugger->runtime, completion->graph_run, edge,
                                  error)) &&
-             local_error_keep(local, edge, theirs, ours, error);
-        value_release(theirs);
+             local_error_keep(local, edge, other, ours, error);
+        value_release(other);
         value_release(ours);
     }
     return ok;
@@ -66,7 +67,7 @@ static bool run_with_subgraphs(const struct local_error *local, const struct com
                                const struct run_mode *run_mode, struct value **outputs,
                                struct error *error)
 {
-    struct runtime *runtime = local->other->debugger->runtime;
+    struct runtime *runtime = local->side->debugger->runtime;
     const struct node *node = completion->node;
     struct graph_run *root = runtime_root(runtime);
     bool ok = root || error_no_memory(error);
@@ -94,18 +95,14 @@ static bool run_plain(const struct local_error *local, const struct completion *
                       const struct run_mode *run_mode, struct value **outputs, struct arena *arena,
                       struct error *error)
 {
-    struct runtime *runtime = local->other->debugger->runtime;
+    struct runtime *runtime = local->side->debugger->runtime;
     const struct node *node = completion->node;
     struct value **operands = fetch_operands(runtime, completion->graph_run, node, arena, error);
     for (int i = 0; operands && i < node->input_count; i++)
         if (node->inputs[i] && local->values[node->inputs[i]->id])
             operands[i] = local->values[node->inputs[i]->id];
-    struct op_run run = { .machine = runtime->machine,
-                          .arena = arena,
-                          .error = error,
-                          .seed = random_mix(completion->graph_run->seed, (uint64_t)node->id) };
-    return operands && precision_run(runtime, run_mode, &runtime->program->ops[node->id], &run,
-                                     operands, outputs, NULL);
+    struct op_run run = run_node_context(runtime, completion->graph_run, node, arena, error);
+    return operands && run_node(runtime, run_mode, node, &run, operands, outputs, NULL);
 }
 
 /* Control flow inside a subgraph is not run again: the nodes in it have their own errors. */
@@ -114,14 +111,14 @@ static bool run_again(const struct local_error *local, const struct completion *
                       struct error *error)
 {
     const struct node *node = completion->node;
-    const struct op_def *def = local->other->debugger->runtime->program->ops[node->id].def;
+    const struct op_def *def = local->side->debugger->runtime->program->ops[node->id].def;
     bool has_iterations = def && def->advance; /* FlexAttention does, with or without subgraphs */
     if (has_iterations && node->graph->owner)
         return true;
     if (has_iterations ? !run_with_subgraphs(local, completion, run_mode, outputs, error)
                        : !run_plain(local, completion, run_mode, outputs, arena, error))
         return !error_is_circumstance(error);
-    struct pool *pool = local->other->debugger->machine.pool;
+    struct pool *pool = local->side->debugger->machine.pool;
     bool ok = true;
     for (int i = 0; i < node->output_count; i++)
         ok &= !outputs[i] ||
@@ -139,14 +136,14 @@ bool local_error_run(struct local_error *local, const struct completion *complet
     for (int i = 0; i < node->need_count; i++)
         if (local->values[node->needs[i]->id])
             return run_again(local, completion,
-                             timeline_latest(&local->other->debugger->runtime->timeline), outputs,
+                             timeline_latest(&local->side->debugger->runtime->timeline), outputs,
                              arena, error);
     memcpy(outputs, ours, (size_t)node->output_count * sizeof(struct value *));
     return true;
 }
 
-bool local_error_run_theirs(struct local_error *local, const struct completion *completion,
-                            struct value **outputs, struct arena *arena, struct error *error)
+bool local_error_run_other(struct local_error *local, const struct completion *completion,
+                           struct value **outputs, struct arena *arena, struct error *error)
 {
-    return run_again(local, completion, &local->other->run_mode, outputs, arena, error);
+    return run_again(local, completion, local->side->run_mode, outputs, arena, error);
 }

@@ -5,7 +5,7 @@
 #include "engine/analysis/diff/other.h"
 
 struct local_error {
-    struct other *other;
+    struct other_side *side;
     struct value **values; /* by edge id: what to read in place of ours, or NULL */
 };
 
@@ -16,8 +16,8 @@ bool local_error_run(struct local_error *local, const struct completion *complet
                      struct error *error);
 
 /* The other way round, for a run mode with a wider type: its result for our inputs. */
-bool local_error_run_theirs(struct local_error *local, const struct completion *completion,
-                            struct value **outputs, struct arena *arena, struct error *error);
+bool local_error_run_other(struct local_error *local, const struct completion *completion,
+                           struct value **outputs, struct arena *arena, struct error *error);
 
 /* Has later nodes read `value`, in our type, where it is not `ours`. It may be NULL. */
 bool local_error_keep(struct local_error *local, const struct edge *edge, const struct value *value,

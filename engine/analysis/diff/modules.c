@@ -15,7 +15,7 @@ struct matcher {
     struct module_call *calls;
     size_t count;
     struct table paths;        /* of the modules */
-    struct label ours, theirs; /* what wrappers have put before the paths on each side */
+    struct label ours, other;  /* what wrappers have put before the paths on each side */
     const struct node **nodes; /* of the scope in hand */
     struct arena *arena;
     struct error *error;
@@ -76,13 +76,13 @@ static int list_prefixes(const char *const *paths, size_t count, struct label *p
 }
 
 static int count_matches(const struct matcher *matcher, const char *const *scopes, size_t count,
-                         const char *ours, const char *theirs)
+                         const char *ours, const char *other)
 {
     int matches = 0;
     for (size_t i = 0; i < count; i++)
         matches +=
             text_starts_with(scopes[i], ours) &&
-            table_get(&matcher->paths, label_printf("%s%s", theirs, scopes[i] + strlen(ours)).text);
+            table_get(&matcher->paths, label_printf("%s%s", other, scopes[i] + strlen(ours)).text);
     return matches;
 }
 
@@ -100,16 +100,16 @@ static bool find_prefixes(struct matcher *matcher)
             scopes[count++] = graph->nodes[i].scope;
     for (size_t i = 0; i < matcher->count; i++)
         paths[i] = matcher->calls[i].path;
-    struct label ours[MOST_PREFIXES], theirs[MOST_PREFIXES];
+    struct label ours[MOST_PREFIXES], other[MOST_PREFIXES];
     int our_count = list_prefixes(scopes, count, ours);
-    int their_count = list_prefixes(paths, matcher->count, theirs), most = 0;
+    int other_count = list_prefixes(paths, matcher->count, other), most = 0;
     for (int i = 0; i < our_count; i++) {
-        for (int j = 0; j < their_count; j++) {
-            int matches = count_matches(matcher, scopes, count, ours[i].text, theirs[j].text);
+        for (int j = 0; j < other_count; j++) {
+            int matches = count_matches(matcher, scopes, count, ours[i].text, other[j].text);
             if (matches > most) {
                 most = matches;
                 matcher->ours = ours[i];
-                matcher->theirs = theirs[j];
+                matcher->other = other[j];
             }
         }
     }
@@ -120,9 +120,9 @@ static bool find_prefixes(struct matcher *matcher)
 static bool is_within(const struct matcher *matcher, const char *scope, const char *path)
 {
     if (!text_starts_with(scope, matcher->ours.text) ||
-        !text_starts_with(path, matcher->theirs.text))
+        !text_starts_with(path, matcher->other.text))
         return false;
-    const char *inner = path + strlen(matcher->theirs.text);
+    const char *inner = path + strlen(matcher->other.text);
     scope += strlen(matcher->ours.text);
     if (!text_starts_with(scope, inner))
         return false;
@@ -143,11 +143,11 @@ static int find_nodes(struct matcher *matcher, const struct module_call *call)
         if (matcher->facts->varies[node->id] && is_within(matcher, node->scope, call->path))
             matcher->nodes[count++] = node;
     }
-    for (const struct module_call *other = matcher->calls; other < matcher->calls + matcher->count;
-         other++) {
-        bool same = other != call && strcmp(other->path, call->path) == 0;
+    for (const struct module_call *sibling = matcher->calls;
+         sibling < matcher->calls + matcher->count; sibling++) {
+        bool same = sibling != call && strcmp(sibling->path, call->path) == 0;
         calls += same;
-        before += same && other < call;
+        before += same && sibling < call;
     }
     count = count % calls ? 0 : count / calls;
     memmove(matcher->nodes, matcher->nodes + (ptrdiff_t)before * count,
@@ -189,10 +189,10 @@ static bool is_folded(const struct matcher *matcher, const struct module_call *c
     if (!call->feeder || !strstr(call->type, "BatchNorm"))
         return false;
     for (int i = 0; i < count; i++)
-        if (strcmp(matcher->nodes[i]->op, "BatchNormalization") == 0)
+        if (program_has(matcher->facts->program, matcher->nodes[i], TRAIT_BATCH_NORM))
             return false;
     const struct edge *before = call->feeder->edge;
-    return !before || strstr(before->producer->op, "Conv") || strstr(before->producer->op, "Gemm");
+    return !before || program_has(matcher->facts->program, before->producer, TRAIT_ABSORBS_NORM);
 }
 
 static bool pair_call(struct matcher *matcher, struct module_call *call)

@@ -21,11 +21,11 @@ static bool reserve(struct reader *reader, size_t count)
     return reader->map->pairs || error_no_memory(reader->error);
 }
 
-static bool add_pair(struct reader *reader, const char *ours, const char *theirs)
+static bool add_pair(struct reader *reader, const char *ours, const char *other)
 {
     struct name_pair *pair = &reader->map->pairs[reader->map->count++];
     pair->edge = select_edge(reader->model, reader->model->graph, ours, reader->error);
-    pair->other = arena_string(reader->arena, theirs, strlen(theirs));
+    pair->other = arena_string(reader->arena, other, strlen(other));
     return pair->edge && (pair->other || error_no_memory(reader->error));
 }
 
@@ -38,9 +38,9 @@ static bool read_object(struct reader *reader, const char *text)
     bool ok = reserve(reader, json_object_size(object));
     for (void *at = json_object_iter(object); ok && at; at = json_object_iter_next(object, at)) {
         const char *ours = json_object_iter_key(at);
-        const char *theirs = json_string_value(json_object_iter_value(at));
-        ok = theirs ? add_pair(reader, ours, theirs)
-                    : error_fail(reader->error, ERROR_FILE, "\"%s\" needs a name", ours);
+        const char *other = json_string_value(json_object_iter_value(at));
+        ok = other ? add_pair(reader, ours, other)
+                   : error_fail(reader->error, ERROR_FILE, "\"%s\" needs a name", ours);
     }
     json_decref(object);
     return ok;
@@ -67,7 +67,7 @@ static bool read_lines(struct reader *reader, char *text)
         char *sign = strstr(line, " = ");
         sign = sign ? sign + 1 : strpbrk(line, strchr(line, '=') ? "=" : BLANKS);
         if (!sign)
-            return error_fail(reader->error, ERROR_FILE, "line %d is not OURS = THEIRS", number);
+            return error_fail(reader->error, ERROR_FILE, "line %d is not OURS = OTHER", number);
         *sign = '\0';
         ok = add_pair(reader, trimmed(line), trimmed(sign + 1));
     }

@@ -14,7 +14,7 @@ struct name_map {
     struct name_pair *pairs;
 };
 
-/* Lines of OURS = THEIRS, or a JSON object of the same. The result lives in `arena`. */
+/* Lines of OURS = OTHER, or a JSON object of the same. The result lives in `arena`. */
 bool name_map_read(struct name_map *map, const struct model *model, const char *path,
                    struct arena *arena, struct error *error);
 

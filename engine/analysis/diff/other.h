@@ -1,48 +1,15 @@
 /* The other side of a `diff`: our model on another device or in another precision, another model,
- * or saved tensors.
+ * or saved tensors. Each kind is one table of functions, in a file of its own.
  *
- * It is the runtime's counterpart, which owns it. Its values count against our memory budget. */
+ * The runtime owns it, until the next `diff` or model. Its values count against our memory budget.
+ */
 #ifndef ENGINE_ANALYSIS_DIFF_OTHER_H
 #define ENGINE_ANALYSIS_DIFF_OTHER_H
 
+#include "engine/analysis/diff/changes.h"
 #include "engine/analysis/diff/modules.h"
-#include "engine/analysis/diff/pairing.h"
+#include "engine/analysis/diff/name_map.h"
 #include "engine/debugger/debugger.h"
-#include "engine/formats/arrays/sets.h"
-
-enum other_kind { OTHER_RUN_MODE, OTHER_MODEL, OTHER_SAVED };
-
-struct other {
-    struct counterpart counterpart;
-    enum other_kind kind;
-    struct debugger *debugger;
-    struct arena arena;
-    const char *name;
-    const char **names; /* by our edge id: that of its partner, or NULL */
-    int64_t passes;     /* over 1 only where a set of tensors was saved for each */
-
-    bool skips_weights; /* they are not compared, as where another run will do that */
-
-    /* Of a side that runs. */
-    struct runtime *runtime; /* ours, or the other model's */
-    struct run_mode run_mode;
-    struct pairing pairing; /* of another model */
-    struct cursor cursor;   /* follows ours; it has no frames until it is needed */
-    uint64_t revision;      /* the debugger's, when the cursor began */
-
-    /* Of saved tensors. */
-    const struct archive *archive;
-    size_t *members;                    /* by our edge id: its partner's index */
-    bool *used;                         /* by that index */
-    const struct module_call **modules; /* by our edge id, where PyTorch's were saved; or NULL */
-
-    /* Where there is a set for each pass or sample, `archive` is the first, and names them all. */
-    struct sets *sets;
-    int64_t first_set; /* that of the first pass */
-    int64_t open_index;
-    const struct archive *open_set; /* or NULL */
-    struct arena open_arena;
-};
 
 struct other_request {
     const char *name;   /* a device, a precision or a path */
@@ -51,28 +18,88 @@ struct other_request {
     bool by_sample;     /* saved tensors have a set for each of the debugger's samples */
 };
 
+/* A kind puts this first in a struct of its own. */
+struct other_side {
+    struct other_values values;
+    const struct other_kind *kind;
+    struct debugger *debugger;
+    struct arena arena;
+    const char *name;
+    const char **names; /* by our edge id: that of its match, or NULL */
+    int64_t passes;     /* over 1 only where a set of tensors was saved for each */
+
+    /* Where it is our own model, how that runs there; otherwise NULL. Then both sides draw the same
+     * random numbers, and both see what the user has set. */
+    const struct run_mode *run_mode;
+
+    bool quantized;                     /* one side is, and the other is not */
+    const struct module_call **modules; /* by our edge id, where PyTorch's were saved; or NULL */
+};
+
+/* The names of the results that have no match, on each side. */
+struct unmatched {
+    size_t our_count, other_count;
+    const char **ours, **other;
+};
+
+struct other_kind {
+    size_t size; /* of its struct */
+    bool (*is_name)(const char *name);
+
+    /* Fills in `names`. `map` is empty unless the user gave one. */
+    bool (*open)(struct other_side *side, const struct other_request *request,
+                 const struct name_map *map, struct text *notes, struct error *error);
+
+    /* Whether the nodes of this graph of ours can have matches at all. */
+    bool (*covers)(const struct other_side *side, const struct graph *graph);
+
+    /* For an edge that has a match: sets `*value` to a reference, or leaves it NULL where the other
+     * run does not come to that place. The calls come in the order of the run. */
+    bool (*follow)(struct other_side *side, struct graph_run *graph_run, const struct edge *edge,
+                   struct value **value, struct error *error);
+
+    /* The same at any time, for $other:TENSOR. NULL on failure. */
+    struct value *(*fetch)(struct other_side *side, struct graph_run *graph_run,
+                           const struct edge *edge, struct error *error);
+
+    /* Also after `open` has failed. */
+    void (*close)(struct other_side *side);
+
+    /* The rest may be NULL. This is called once another sample has been loaded. */
+    bool (*follow_sample)(struct other_side *side, struct text *notes, struct error *error);
+
+    /* Adds what differs in the two files: all but the weights, and the weights that a node reads.
+     * `weighed` is by our edge id, and marks those that are done. */
+    bool (*compare_nodes)(struct other_side *side, struct changes *changes, struct error *error);
+    bool (*compare_weights)(struct other_side *side, const struct completion *completion,
+                            bool *weighed, struct changes *changes, struct text *notes,
+                            struct error *error);
+
+    /* Sets `other` and `other_count`, in `arena`. False means no memory. */
+    bool (*list_unmatched)(const struct other_side *side, struct arena *arena,
+                           struct unmatched *unmatched);
+
+    bool (*reclaim)(struct other_side *side); /* as the pool's */
+};
+
+extern const struct other_kind other_run_mode_kind, other_saved_kind, other_model_kind;
+
 /* Saved tensors give the inputs that the user has not, and a line in `notes` says so. */
-struct other *other_open(struct debugger *debugger, const struct other_request *request,
-                         struct text *notes, struct error *error);
+struct other_side *other_open(struct debugger *debugger, const struct other_request *request,
+                              struct text *notes, struct error *error);
 
 /* To be called once another sample has been loaded. The pairs stay as they are. */
-bool other_follow_sample(struct other *other, struct text *notes, struct error *error);
+bool other_follow_sample(struct other_side *side, struct text *notes, struct error *error);
 
-/* Sets `*value` to a reference to the partner of our edge, or to NULL where there is none at that
- * place. The calls must come in the order of the run. */
-bool other_value(struct other *other, struct graph_run *graph_run, const struct edge *edge,
+/* As the kind's `follow`, for any edge. */
+bool other_value(struct other_side *side, struct graph_run *graph_run, const struct edge *edge,
                  struct value **value, struct error *error);
 
-/* The same for an input of the partner of our node. */
-bool other_input(struct other *other, struct graph_run *graph_run, const struct node *node,
-                 int index, struct value **value, struct error *error);
+/* The lists live in `arena`. False means no memory. */
+bool other_list_unmatched(const struct other_side *side, struct arena *arena,
+                          struct unmatched *unmatched);
 
-/* For other.c, from other_saved.c. `map` gives their names by ours. */
-struct name_map;
-bool other_open_saved(struct other *other, const struct name_map *map, bool by_sample,
-                      struct text *notes, struct error *error);
-bool other_take_inputs(struct other *other, struct text *notes, struct error *error);
-struct value *other_saved_value(struct other *other, const struct edge *edge, int64_t pass,
-                                struct error *error);
+/* For the kinds: the pass that one of our graph runs lies in. */
+int64_t other_pass_of(const struct other_side *side, struct graph_run *graph_run);
 
 #endif

@@ -17,24 +17,24 @@ enum {
 struct pairer {
     struct pairing *pairing;
     const struct machine *machine;
-    struct pairing_graph ours, theirs;
-    bool *taken;                /* by their node id: an output has been paired */
-    int *our_seen, *their_seen; /* by node id: the search that came by last */
+    struct pairing_graph ours, other;
+    bool *taken;                /* by the other side's node id: an output has been paired */
+    int *our_seen, *other_seen; /* by node id: the search that came by last */
 
     /* The search for one node. */
     const struct node *node;
-    const struct graph *graph; /* of theirs */
+    const struct graph *graph; /* of the other side's */
     const struct node *region[REACH];
     int region_count;
 };
 
 /* Of the edge or, failing that, of the edge before the transparent nodes that made it. */
-static const struct edge *partner_source(const struct pairer *pairer, const struct edge *edge)
+static const struct edge *match_source(const struct pairer *pairer, const struct edge *edge)
 {
-    const struct edge *partner = pairer->pairing->edges[edge->id];
-    if (!partner)
-        partner = pairer->pairing->edges[pairing_graph_source(pairer->ours.facts, edge)->id];
-    return partner ? pairing_graph_source(pairer->theirs.facts, partner) : NULL;
+    const struct edge *match = pairer->pairing->edges[edge->id];
+    if (!match)
+        match = pairer->pairing->edges[pairing_graph_source(pairer->ours.facts, edge)->id];
+    return match ? pairing_graph_source(pairer->other.facts, match) : NULL;
 }
 
 static bool reads_data(const struct facts *facts, const struct node *node)
@@ -47,12 +47,12 @@ static bool reads_data(const struct facts *facts, const struct node *node)
 
 static void add_to_region(struct pairer *pairer, const struct node *node)
 {
-    const struct facts *facts = pairer->theirs.facts;
+    const struct facts *facts = pairer->other.facts;
     if (pairer->region_count == REACH || !facts->varies[node->id] ||
-        pairer->their_seen[node->id] == pairer->node->id + 1 ||
+        pairer->other_seen[node->id] == pairer->node->id + 1 ||
         (pairer->taken[node->id] && !pairing_graph_is_transparent(facts, node)))
         return;
-    pairer->their_seen[node->id] = pairer->node->id + 1;
+    pairer->other_seen[node->id] = pairer->node->id + 1;
     pairer->region[pairer->region_count++] = node;
 }
 
@@ -63,11 +63,11 @@ static void add_readers(struct pairer *pairer, const struct edge *edge)
         add_to_region(pairer, edge->readers[i]);
     for (int i = 0; edge->graph != graph && i < graph->node_count; i++)
         for (int j = 0; j < graph->nodes[i].need_count; j++)
-            if (pairing_graph_source(pairer->theirs.facts, graph->nodes[i].needs[j]) == edge)
+            if (pairing_graph_source(pairer->other.facts, graph->nodes[i].needs[j]) == edge)
                 add_to_region(pairer, &graph->nodes[i]);
 }
 
-/* Their free nodes that follow the partners of our node's nearest paired ancestors. */
+/* Their free nodes that follow the matches of our node's nearest paired ancestors. */
 static void find_region(struct pairer *pairer)
 {
     const struct node *ancestors[REACH] = { pairer->node };
@@ -76,11 +76,11 @@ static void find_region(struct pairer *pairer)
     for (int i = 0, count = 1; i < count; i++) {
         for (int j = 0; j < ancestors[i]->need_count; j++) {
             const struct edge *edge = ancestors[i]->needs[j];
-            const struct edge *partner = partner_source(pairer, edge);
+            const struct edge *match = match_source(pairer, edge);
             if (!facts_edge_varies(pairer->ours.facts, edge))
                 continue;
-            if (partner) {
-                add_readers(pairer, partner);
+            if (match) {
+                add_readers(pairer, match);
             } else if (edge->producer && count < REACH &&
                        pairer->our_seen[edge->producer->id] != pairer->node->id + 1) {
                 pairer->our_seen[edge->producer->id] = pairer->node->id + 1;
@@ -89,7 +89,7 @@ static void find_region(struct pairer *pairer)
         }
     }
     for (int i = 0; !reads_data(pairer->ours.facts, pairer->node) && i < graph->node_count; i++)
-        if (!reads_data(pairer->theirs.facts, graph->schedule[i]))
+        if (!reads_data(pairer->other.facts, graph->schedule[i]))
             add_to_region(pairer, graph->schedule[i]);
     for (int i = 0; i < pairer->region_count; i++)
         for (int j = 0; j < pairer->region[i]->output_count; j++)
@@ -97,18 +97,18 @@ static void find_region(struct pairer *pairer)
                 add_readers(pairer, pairer->region[i]->outputs[j]);
 }
 
-/* Whether it reads the partners of all our node's inputs that have one. */
-static bool is_linked(const struct pairer *pairer, const struct node *theirs)
+/* Whether it reads the matches of all our node's inputs that have one. */
+static bool is_linked(const struct pairer *pairer, const struct node *other)
 {
     const struct node *node = pairer->node;
     bool any = !reads_data(pairer->ours.facts, node);
     for (int i = 0; i < node->need_count; i++) {
-        const struct edge *partner = partner_source(pairer, node->needs[i]);
-        if (!partner || !facts_edge_varies(pairer->ours.facts, node->needs[i]))
+        const struct edge *match = match_source(pairer, node->needs[i]);
+        if (!match || !facts_edge_varies(pairer->ours.facts, node->needs[i]))
             continue;
         bool found = false;
-        for (int j = 0; j < theirs->need_count && !found; j++)
-            found = pairing_graph_source(pairer->theirs.facts, theirs->needs[j]) == partner;
+        for (int j = 0; j < other->need_count && !found; j++)
+            found = pairing_graph_source(pairer->other.facts, other->needs[j]) == match;
         if (!found)
             return false;
         any = true;
@@ -126,73 +126,68 @@ static const struct edge *first_output(const struct node *node)
 
 /* Where their tensor is compared with ours: after its quantisation, unless ours has one to come. */
 static const struct edge *landing(const struct pairer *pairer, const struct edge *ours,
-                                  const struct edge *theirs)
+                                  const struct edge *other)
 {
     return pairing_graph_dequantized(pairer->ours.facts, ours) == ours
-               ? pairing_graph_dequantized(pairer->theirs.facts, theirs)
-               : theirs;
+               ? pairing_graph_dequantized(pairer->other.facts, other)
+               : other;
 }
 
 static double distance(const struct pairer *pairer, const struct edge *ours,
-                       const struct edge *theirs)
+                       const struct edge *other)
 {
     return fingerprint_distance(&pairer->ours.fingerprints[ours->id],
-                                &pairer->theirs.fingerprints[landing(pairer, ours, theirs)->id]);
+                                &pairer->other.fingerprints[landing(pairer, ours, other)->id]);
 }
 
 static bool same_form(const struct pairer *pairer, const struct edge *ours,
-                      const struct edge *theirs)
+                      const struct edge *other)
 {
     return pairer->ours.fingerprints[ours->id].form ==
-           pairer->theirs.fingerprints[landing(pairer, ours, theirs)->id].form;
+           pairer->other.fingerprints[landing(pairer, ours, other)->id].form;
 }
 
 static bool same_sequel(const struct pairer *pairer, const struct edge *ours,
-                        const struct edge *theirs)
+                        const struct edge *other)
 {
-    return pairer->ours.near[ours->id] == pairer->theirs.near[theirs->id];
+    return pairer->ours.near[ours->id] == pairer->other.near[other->id];
 }
 
-/* Whether a later tensor of ours is clearly more like theirs, as the Relu's is where they have
- * folded it into the Conv. */
+/* Whether a later tensor of ours is clearly more like the other side's, as the Relu's is where they
+ * have folded it into the Conv. */
 static bool is_claimed_later(const struct pairer *pairer, const struct edge *ours,
-                             const struct edge *theirs)
+                             const struct edge *other)
 {
     const struct graph *graph = ours->graph;
-    double apart = distance(pairer, ours, theirs);
+    double apart = distance(pairer, ours, other);
     int end = (int)min_i64(graph->node_count, ours->producer->schedule_index + LOOKAHEAD);
     for (int schedule_index = ours->producer->schedule_index + 1;
          schedule_index < end && apart > SAME; schedule_index++) {
         const struct node *later = graph->schedule[schedule_index];
         for (int i = 0; pairer->ours.facts->varies[later->id] && i < later->output_count; i++)
-            if (later->outputs[i] && distance(pairer, later->outputs[i], theirs) < 0.7 * apart)
+            if (later->outputs[i] && distance(pairer, later->outputs[i], other) < 0.7 * apart)
                 return true;
     }
     return false;
 }
 
-static bool same_op(const struct node *a, const struct node *b)
-{
-    return strcmp(a->op, b->op) == 0 && strcmp(a->domain, b->domain) == 0;
-}
-
 /* Of the nodes with our operator and our inputs, that which is followed by the same operators. */
-static const struct node *find_twin(const struct pairer *pairer, const struct edge *ours)
+static const struct node *find_match(const struct pairer *pairer, const struct edge *ours)
 {
     const struct node *node = pairer->node, *best = NULL;
     double least = 0;
     for (int i = 0; i < pairer->region_count; i++) {
         const struct node *candidate = pairer->region[i];
-        const struct edge *theirs = first_output(candidate);
-        if (!theirs || pairer->taken[candidate->id] || !same_op(node, candidate) ||
+        const struct edge *other = first_output(candidate);
+        if (!other || pairer->taken[candidate->id] || !node_same_operator(node, candidate) ||
             !is_linked(pairer, candidate))
             continue;
-        double cost = 1.5 * (pairer->ours.far[ours->id] != pairer->theirs.far[theirs->id]) +
-                      0.25 * !same_sequel(pairer, ours, theirs) + distance(pairer, ours, theirs) +
-                      0.25 * !same_form(pairer, ours, theirs) +
+        double cost = 1.5 * (pairer->ours.far[ours->id] != pairer->other.far[other->id]) +
+                      0.25 * !same_sequel(pairer, ours, other) + distance(pairer, ours, other) +
+                      0.25 * !same_form(pairer, ours, other) +
                       0.1 * !changes_same_attributes(node, candidate) +
                       0.01 * (strcmp(node->name, candidate->name) != 0) +
-                      0.01 * (strcmp(ours->name, theirs->name) != 0);
+                      0.01 * (strcmp(ours->name, other->name) != 0);
         if (!best || cost < least) {
             best = candidate;
             least = cost;
@@ -214,10 +209,10 @@ static const struct edge *find_alike(const struct pairer *pairer, const struct e
         if (!candidate || candidate->graph != pairer->graph || pairer->taken[candidate->id])
             continue;
         for (int j = 0; j < candidate->output_count; j++) {
-            const struct edge *theirs = candidate->outputs[j];
-            double apart = theirs ? distance(pairer, ours, theirs) : 1;
+            const struct edge *other = candidate->outputs[j];
+            double apart = other ? distance(pairer, ours, other) : 1;
             if (apart < limit) {
-                best = theirs;
+                best = other;
                 limit = 0.9 * apart;
             }
         }
@@ -233,56 +228,56 @@ static const struct edge *find_placed(const struct pairer *pairer, const struct 
     double least = 2;
     for (int i = 0; i < pairer->region_count; i++) {
         const struct node *candidate = pairer->region[i];
-        const struct edge *theirs = first_output(candidate);
-        if (!theirs || pairer->taken[candidate->id] || !same_form(pairer, ours, theirs) ||
-            pairing_graph_is_transparent(pairer->theirs.facts, candidate) ||
-            !same_sequel(pairer, ours, theirs))
+        const struct edge *other = first_output(candidate);
+        if (!other || pairer->taken[candidate->id] || !same_form(pairer, ours, other) ||
+            pairing_graph_is_transparent(pairer->other.facts, candidate) ||
+            !same_sequel(pairer, ours, other))
             continue;
-        double apart = distance(pairer, ours, theirs);
-        if (apart < least &&
-            (apart < RELATED || same_op(pairer->node, candidate) || is_linked(pairer, candidate))) {
-            best = theirs;
+        double apart = distance(pairer, ours, other);
+        if (apart < least && (apart < RELATED || node_same_operator(pairer->node, candidate) ||
+                              is_linked(pairer, candidate))) {
+            best = other;
             least = 0.9 * apart;
         }
     }
     return best && !is_claimed_later(pairer, ours, best) ? best : NULL;
 }
 
-static void pair_nodes(struct pairer *pairer, const struct node *theirs)
+static void pair_nodes(struct pairer *pairer, const struct node *other)
 {
-    if (pairer->pairing->nodes[pairer->node->id] || pairer->pairing->their_nodes[theirs->id])
+    if (pairer->pairing->nodes[pairer->node->id] || pairer->pairing->other_nodes[other->id])
         return;
-    pairer->pairing->nodes[pairer->node->id] = theirs;
-    pairer->pairing->their_nodes[theirs->id] = true;
+    pairer->pairing->nodes[pairer->node->id] = other;
+    pairer->pairing->other_nodes[other->id] = true;
 }
 
-static void pair_edges(struct pairer *pairer, const struct edge *ours, const struct edge *theirs)
+static void pair_edges(struct pairer *pairer, const struct edge *ours, const struct edge *other)
 {
     if (!pairer->pairing->edges[ours->id])
-        pairer->pairing->edges[ours->id] = landing(pairer, ours, theirs);
-    if (theirs->producer) {
-        pairer->taken[theirs->producer->id] = true;
-        pair_nodes(pairer, theirs->producer);
+        pairer->pairing->edges[ours->id] = landing(pairer, ours, other);
+    if (other->producer) {
+        pairer->taken[other->producer->id] = true;
+        pair_nodes(pairer, other->producer);
     }
 }
 
-/* Whether a twin's result means what ours does. Where other operators follow, it may be a step on
+/* Whether a match's result means what ours does. Where other operators follow, it may be a step on
  * another way to the same end. */
-static bool twin_holds(const struct pairer *pairer, const struct edge *ours,
-                       const struct edge *theirs)
+static bool match_holds(const struct pairer *pairer, const struct edge *ours,
+                        const struct edge *other)
 {
     const struct op_def *def = pairer->ours.facts->program->ops[pairer->node->id].def;
-    double apart = distance(pairer, ours, theirs);
+    double apart = distance(pairer, ours, other);
     enum dtype here = pairer->ours.facts->of[ours->id].dtype;
-    enum dtype there = pairer->theirs.facts->of[landing(pairer, ours, theirs)->id].dtype;
+    enum dtype there = pairer->other.facts->of[landing(pairer, ours, other)->id].dtype;
     if (dtype_is_float(here) != dtype_is_float(there) &&
         (dtype_in(here, TYPE(I8) | TYPE(U8)) || dtype_in(there, TYPE(I8) | TYPE(U8))))
         return false; /* one side moves quantised numbers */
-    if (same_sequel(pairer, ours, theirs) || apart < SAME)
+    if (same_sequel(pairer, ours, other) || apart < SAME)
         return true;
-    if (!same_form(pairer, ours, theirs) || (def && def->moves && apart > ALIKE))
+    if (!same_form(pairer, ours, other) || (def && def->moves && apart > ALIKE))
         return false;
-    return !is_claimed_later(pairer, ours, theirs) && !find_alike(pairer, ours, ALIKE * apart);
+    return !is_claimed_later(pairer, ours, other) && !find_alike(pairer, ours, ALIKE * apart);
 }
 
 static void pair_node(struct pairer *pairer)
@@ -290,41 +285,40 @@ static void pair_node(struct pairer *pairer)
     const struct node *node = pairer->node;
     const struct edge *first = first_output(node);
     find_region(pairer);
-    const struct node *twin = find_twin(pairer, first);
-    if (twin)
-        pair_nodes(pairer, twin);
-    if (twin && twin_holds(pairer, first, first_output(twin))) {
-        for (int i = 0; i < node->output_count && i < twin->output_count; i++)
-            if (node->outputs[i] && twin->outputs[i])
-                pair_edges(pairer, node->outputs[i], twin->outputs[i]);
+    const struct node *match = find_match(pairer, first);
+    if (match)
+        pair_nodes(pairer, match);
+    if (match && match_holds(pairer, first, first_output(match))) {
+        for (int i = 0; i < node->output_count && i < match->output_count; i++)
+            if (node->outputs[i] && match->outputs[i])
+                pair_edges(pairer, node->outputs[i], match->outputs[i]);
         return;
     }
     bool transparent = pairing_graph_is_transparent(pairer->ours.facts, node);
     for (int i = 0; i < node->output_count; i++) {
-        const struct edge *ours = node->outputs[i], *theirs = NULL;
+        const struct edge *ours = node->outputs[i], *other = NULL;
         if (!ours || (transparent && i))
             continue;
         /* Our dequantised tensor is their float one, or what they make of it in a Relu. */
-        const struct edge *before = transparent ? partner_source(pairer, ours) : NULL;
+        const struct edge *before = transparent ? match_source(pairer, ours) : NULL;
         before = before && same_form(pairer, ours, before) ? before : NULL;
-        theirs = find_alike(pairer, ours, before ? ALIKE * distance(pairer, ours, before) : ALIKE);
-        if (!theirs && !transparent && ours == first)
-            theirs = find_placed(pairer, ours);
-        if (theirs)
-            pair_edges(pairer, ours, theirs);
+        other = find_alike(pairer, ours, before ? ALIKE * distance(pairer, ours, before) : ALIKE);
+        if (!other && !transparent && ours == first)
+            other = find_placed(pairer, ours);
+        if (other)
+            pair_edges(pairer, ours, other);
         else if (before && !pairer->pairing->edges[ours->id])
             pairer->pairing->edges[ours->id] = before;
     }
 }
 
-static void pair_graph(struct pairer *pairer, const struct graph *ours, const struct graph *theirs);
+static void pair_graph(struct pairer *pairer, const struct graph *ours, const struct graph *other);
 
-static void pair_subgraphs(struct pairer *pairer, const struct node *ours,
-                           const struct node *theirs)
+static void pair_subgraphs(struct pairer *pairer, const struct node *ours, const struct node *other)
 {
     for (int i = 0; i < ours->subgraph_count; i++) {
-        for (int j = 0; j < theirs->subgraph_count; j++) {
-            const struct graph *a = ours->subgraphs[i], *b = theirs->subgraphs[j];
+        for (int j = 0; j < other->subgraph_count; j++) {
+            const struct graph *a = ours->subgraphs[i], *b = other->subgraphs[j];
             if (a->input_count != b->input_count || !a->attribute != !b->attribute ||
                 (a->attribute && strcmp(a->attribute, b->attribute) != 0))
                 continue;
@@ -335,9 +329,9 @@ static void pair_subgraphs(struct pairer *pairer, const struct node *ours,
     }
 }
 
-static void pair_graph(struct pairer *pairer, const struct graph *ours, const struct graph *theirs)
+static void pair_graph(struct pairer *pairer, const struct graph *ours, const struct graph *other)
 {
-    pairer->pairing->graphs[ours->id] = theirs;
+    pairer->pairing->graphs[ours->id] = other;
     for (int schedule_index = 0;
          schedule_index < ours->node_count && !machine_cancelled(pairer->machine);
          schedule_index++) {
@@ -345,33 +339,33 @@ static void pair_graph(struct pairer *pairer, const struct graph *ours, const st
         if (!pairer->ours.facts->varies[node->id] || !first_output(node))
             continue;
         pairer->node = node;
-        pairer->graph = theirs;
+        pairer->graph = other;
         pair_node(pairer);
         const struct edge *given = pairer->pairing->edges[first_output(node)->id];
-        if (given && given->graph == theirs)
+        if (given && given->graph == other)
             pair_edges(pairer, first_output(node),
-                       pairing_graph_source(pairer->theirs.facts, given));
+                       pairing_graph_source(pairer->other.facts, given));
         if (pairer->pairing->nodes[node->id])
             pair_subgraphs(pairer, node, pairer->pairing->nodes[node->id]);
     }
 }
 
-bool pairing_complete(struct pairing *pairing, struct runtime *ours, struct runtime *theirs,
+bool pairing_complete(struct pairing *pairing, struct runtime *ours, struct runtime *other,
                       struct error *error)
 {
     struct arena arena = { 0 };
     struct pairer pairer = {
         .pairing = pairing,
         .machine = ours->machine,
-        .taken = ARENA_NEW(&arena, bool, theirs->model->nodes.count),
+        .taken = ARENA_NEW(&arena, bool, other->model->nodes.count),
         .our_seen = ARENA_NEW(&arena, int, ours->model->nodes.count),
-        .their_seen = ARENA_NEW(&arena, int, theirs->model->nodes.count),
+        .other_seen = ARENA_NEW(&arena, int, other->model->nodes.count),
     };
     bool ok = (!arena.failed || error_no_memory(error)) &&
               pairing_graph_init(&pairer.ours, ours, &arena, error) &&
-              pairing_graph_init(&pairer.theirs, theirs, &arena, error);
+              pairing_graph_init(&pairer.other, other, &arena, error);
     if (ok)
-        pair_graph(&pairer, ours->model->graph, theirs->model->graph);
+        pair_graph(&pairer, ours->model->graph, other->model->graph);
     arena_free(&arena);
     return ok && (!machine_cancelled(ours->machine) || error_interrupted(error));
 }
@@ -386,30 +380,30 @@ static const struct edge *port_named(const struct edge *const *ports, int count,
 
 /* Those whose names the other side lacks pair up in their order. */
 static void pair_ports(struct pairing *pairing, const struct edge *const *ours, int our_count,
-                       const struct edge *const *theirs, int their_count)
+                       const struct edge *const *other, int other_count)
 {
     for (int i = 0, next = 0; i < our_count; i++) {
-        const struct edge *partner = port_named(theirs, their_count, ours[i]->name);
-        for (; !partner && next < their_count && our_count == their_count; next++)
-            if (!port_named(ours, our_count, theirs[next]->name))
-                partner = theirs[next];
+        const struct edge *match = port_named(other, other_count, ours[i]->name);
+        for (; !match && next < other_count && our_count == other_count; next++)
+            if (!port_named(ours, our_count, other[next]->name))
+                match = other[next];
         if (!pairing->edges[ours[i]->id])
-            pairing->edges[ours[i]->id] = partner;
+            pairing->edges[ours[i]->id] = match;
     }
 }
 
-bool pairing_init(struct pairing *pairing, const struct model *ours, const struct model *theirs,
+bool pairing_init(struct pairing *pairing, const struct model *ours, const struct model *other,
                   struct arena *arena, struct error *error)
 {
     *pairing = (struct pairing){
         .edges = ARENA_NEW(arena, const struct edge *, ours->edges.count),
         .nodes = ARENA_NEW(arena, const struct node *, ours->nodes.count),
         .graphs = ARENA_NEW(arena, const struct graph *, ours->graphs.count),
-        .their_nodes = ARENA_NEW(arena, bool, theirs->nodes.count),
+        .other_nodes = ARENA_NEW(arena, bool, other->nodes.count),
     };
     if (arena->failed)
         return error_no_memory(error);
-    const struct graph *a = ours->graph, *b = theirs->graph;
+    const struct graph *a = ours->graph, *b = other->graph;
     pairing->graphs[a->id] = b;
     pair_ports(pairing, a->inputs, a->input_count, b->inputs, b->input_count);
     pair_ports(pairing, a->outputs, a->output_count, b->outputs, b->output_count);

@@ -6,20 +6,18 @@
 
 enum { NEAR_STEPS = 2, FAR_STEPS = 6 };
 
-static bool is_op(const struct node *node, const char *op)
+static bool acts_as(const struct facts *facts, const struct node *node, uint64_t traits)
 {
-    return strcmp(node->op, op) == 0 && node->input_count && node->inputs[0] &&
+    return program_has(facts->program, node, traits) && node->input_count && node->inputs[0] &&
            node->output_count && node->outputs[0];
 }
 
 bool pairing_graph_is_transparent(const struct facts *facts, const struct node *node)
 {
-    if (is_op(node, "Cast"))
+    if (acts_as(facts, node, TRAIT_CASTS))
         return dtype_is_float(facts->of[node->inputs[0]->id].dtype) &&
                dtype_is_float(facts->of[node->outputs[0]->id].dtype);
-    return is_op(node, "QuantizeLinear") || is_op(node, "DequantizeLinear") ||
-           is_op(node, "DynamicQuantizeLinear") || is_op(node, "Identity") ||
-           is_op(node, "Dropout");
+    return acts_as(facts, node, TRAIT_QUANTIZES | TRAIT_DEQUANTIZES | TRAIT_PASSES_ON);
 }
 
 const struct edge *pairing_graph_source(const struct facts *facts, const struct edge *edge)
@@ -34,16 +32,17 @@ const struct edge *pairing_graph_source(const struct facts *facts, const struct 
     return edge;
 }
 
-/* The first output of a reader, if all that read the elements have that operator. */
+/* The first output of a reader, if all that read the elements have that trait. */
 static const struct edge *only_through(const struct facts *facts, const struct edge *edge,
-                                       const char *op)
+                                       uint64_t trait)
 {
     const struct edge *found = NULL;
     for (int i = 0; i < edge->reader_count; i++) {
         const struct node *reader = edge->readers[i];
         if (!facts->varies[reader->id])
             continue;
-        if (!is_op(reader, op) || reader->inputs[0] != edge)
+        if (!acts_as(facts, reader, trait) || acts_as(facts, reader, TRAIT_MAKES_SCALE) ||
+            reader->inputs[0] != edge)
             return NULL;
         found = found ? found : reader->outputs[0];
     }
@@ -52,9 +51,8 @@ static const struct edge *only_through(const struct facts *facts, const struct e
 
 const struct edge *pairing_graph_dequantized(const struct facts *facts, const struct edge *edge)
 {
-    const struct edge *quantized = only_through(facts, edge, "QuantizeLinear");
-    const struct edge *after =
-        only_through(facts, quantized ? quantized : edge, "DequantizeLinear");
+    const struct edge *quantized = only_through(facts, edge, TRAIT_QUANTIZES);
+    const struct edge *after = only_through(facts, quantized ? quantized : edge, TRAIT_DEQUANTIZES);
     return after ? after : edge;
 }
 
@@ -84,7 +82,7 @@ static void extend(const struct facts *facts, const struct graph *graph, const u
         uint64_t hash = hash_of(node->op);
         for (int i = 0; i < node->output_count; i++)
             hash += node->outputs[i] ? before[node->outputs[i]->id] : 0;
-        bool commutes = is_op(node, "Add") || is_op(node, "Mul");
+        bool commutes = acts_as(facts, node, TRAIT_COMMUTES);
         for (int i = 0; i < node->input_count; i++)
             if (node->inputs[i] && node->inputs[i]->graph == graph)
                 after[node->inputs[i]->id] += random_mix(hash, commutes ? 0 : (uint64_t)i);
@@ -111,4 +109,26 @@ bool pairing_graph_init(struct pairing_graph *pairing_graph, struct runtime *run
     }
     pairing_graph->fingerprints = fingerprint_run(runtime, arena, error);
     return pairing_graph->fingerprints != NULL;
+}
+
+const char **pairing_graph_unmatched(const struct facts *facts, bool *matched, struct arena *arena,
+                                     size_t *count)
+{
+    const struct model *model = facts->program->model;
+    const char **names = ARENA_NEW(arena, const char *, model->edges.count);
+    bool *searched = ARENA_NEW(arena, bool, model->graphs.count);
+    if (!names || !searched)
+        return NULL;
+    for (size_t i = 0; i < model->edges.count; i++)
+        searched[model->edges.items[i]->graph->id] |= matched[i];
+    for (size_t i = 0; i < model->edges.count; i++)
+        matched[pairing_graph_source(facts, model->edges.items[i])->id] |= matched[i];
+    *count = 0;
+    for (size_t i = 0; i < model->edges.count; i++) {
+        const struct edge *edge = model->edges.items[i];
+        if (edge->producer && !matched[pairing_graph_source(facts, edge)->id] &&
+            facts_edge_varies(facts, edge) && (!edge->graph->owner || searched[edge->graph->id]))
+            names[(*count)++] = edge->name;
+    }
+    return names;
 }

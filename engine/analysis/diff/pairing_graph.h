@@ -18,6 +18,12 @@ bool pairing_graph_init(struct pairing_graph *pairing_graph, struct runtime *run
 /* Whether its first output is its first input again, at most in another type. */
 bool pairing_graph_is_transparent(const struct facts *facts, const struct node *node);
 
+/* The names of the results that depend on the inputs and are not `matched`, which is by edge id and
+ * is written to. Left out are a subgraph in which nothing is matched, and a result that is matched
+ * in another type, as after its quantisation. In `arena`; NULL means no memory. */
+const char **pairing_graph_unmatched(const struct facts *facts, bool *matched, struct arena *arena,
+                                     size_t *count);
+
 /* The edge before any transparent nodes. */
 const struct edge *pairing_graph_source(const struct facts *facts, const struct edge *edge);
 

@@ -55,7 +55,7 @@ static struct slot *find_slot(struct joiner *joiner, const struct slot *owner, c
 
 /* It inlines functions, and numbers the other nodes as in the file, once Constants have become
  * weights. "" for a name that cannot be foretold. */
-static const char *their_name(struct arena *arena, const struct node *node, int position)
+static const char *other_name(struct arena *arena, const struct node *node, int position)
 {
     const struct node *owner = node->graph->owner;
     if (owner && owner->is_call)
@@ -63,8 +63,10 @@ static const char *their_name(struct arena *arena, const struct node *node, int 
     return *node->name ? node->name : arena_printf(arena, "%s_%d", node->op, position);
 }
 
-static bool add_ours(struct joiner *joiner, const struct model *model, const struct profile *ours)
+static bool add_ours(struct joiner *joiner, const struct program *program,
+                     const struct profile *ours)
 {
+    const struct model *model = program->model;
     struct slot **inside = ARENA_NEW(joiner->arena, struct slot *, model->nodes.count);
     int *positions = ARENA_NEW(joiner->arena, int, model->nodes.count);
     if (!inside || !positions)
@@ -73,13 +75,13 @@ static bool add_ours(struct joiner *joiner, const struct model *model, const str
         const struct graph *graph = model->graphs.items[i];
         for (int j = 0, position = 0; j < graph->node_count; j++) {
             positions[graph->nodes[j].id] = position;
-            position += strcmp(graph->nodes[j].op, "Constant") != 0;
+            position += !program_has(program, &graph->nodes[j], TRAIT_CONSTANT);
         }
     }
     for (size_t i = 0; i < ours->row_count; i++) {
         const struct node *node = ours->rows[i].node, *owner = node->graph->owner;
         struct slot *around = owner ? inside[owner->id] : NULL;
-        const char *name = their_name(joiner->arena, node, positions[node->id]);
+        const char *name = other_name(joiner->arena, node, positions[node->id]);
         bool is_new;
         struct slot *slot = name ? find_slot(joiner, around, name, &is_new) : NULL;
         if (!slot)
@@ -119,13 +121,13 @@ static bool add_sample(struct joiner *joiner, struct slot *slot, const struct or
 }
 
 /* From the last event to the first, since a node ends after those inside it. */
-static bool add_theirs(struct joiner *joiner, const struct ort_profile *theirs, size_t first_run)
+static bool add_other(struct joiner *joiner, const struct ort_profile *other, size_t first_run)
 {
-    struct placing *placings = ARENA_NEW(joiner->arena, struct placing, theirs->events.count);
+    struct placing *placings = ARENA_NEW(joiner->arena, struct placing, other->events.count);
     const struct placing *latest[THREAD_SLOTS] = { 0 };
-    for (size_t i = theirs->events.count; placings && i--;) {
-        const struct ort_event *event = &theirs->events.items[i];
-        if (event->run < first_run || event->run == theirs->runs.count)
+    for (size_t i = other->events.count; placings && i--;) {
+        const struct ort_event *event = &other->events.items[i];
+        if (event->run < first_run || event->run == other->runs.count)
             continue;
         const struct placing *parent = latest[event->thread % THREAD_SLOTS];
         while (parent && !is_inside(event, parent->event))
@@ -154,15 +156,15 @@ static double median_of(const struct slot *slot, bool gpu, double *times)
     return fmax(0, profile_median(times, count));
 }
 
-bool imported_join(const struct ort_profile *theirs, const struct model *model,
+bool imported_join(const struct ort_profile *other, const struct program *program,
                    const struct profile *ours, struct arena *arena, struct imported *imported,
                    struct error *error)
 {
     struct joiner joiner = { .arena = arena };
-    size_t first_run = theirs->runs.count > 1, runs = theirs->runs.count - first_run;
-    *imported = (struct imported){ .runs = runs, .has_gpu = theirs->has_gpu };
-    double *times = arena_copy(arena, theirs->runs.items + first_run, runs, sizeof *times);
-    bool ok = times && add_ours(&joiner, model, ours) && add_theirs(&joiner, theirs, first_run) &&
+    size_t first_run = other->runs.count > 1, runs = other->runs.count - first_run;
+    *imported = (struct imported){ .runs = runs, .has_gpu = other->has_gpu };
+    double *times = arena_copy(arena, other->runs.items + first_run, runs, sizeof *times);
+    bool ok = times && add_ours(&joiner, program, ours) && add_other(&joiner, other, first_run) &&
               (imported->rows = ARENA_NEW(arena, struct imported_row, joiner.slots.count));
     if (ok)
         imported->total_millis = profile_median(times, runs) / 1e3;

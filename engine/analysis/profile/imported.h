@@ -21,9 +21,9 @@ struct imported {
     struct imported_row *rows;
 };
 
-/* A name that fits several of our nodes joins none. The rows live in `arena`, and borrow `theirs`.
+/* A name that fits several of our nodes joins none. The rows live in `arena`, and borrow `other`.
  */
-bool imported_join(const struct ort_profile *theirs, const struct model *model,
+bool imported_join(const struct ort_profile *other, const struct program *program,
                    const struct profile *ours, struct arena *arena, struct imported *imported,
                    struct error *error);
 

@@ -273,7 +273,8 @@ static bool flex_advance(struct op_run *run, struct op_iteration *iteration)
 }
 
 /* clang-format off */
-#define ATTENTION .name = "Attention", .outputs = { 1, 4 }, .types = TYPES_FLOAT, \
+#define ATTENTION .name = "Attention", .traits = TRAIT_EXPONENTIATES, \
+      .outputs = { 1, 4 }, .types = TYPES_FLOAT, \
     .same_type = INPUT(1) | INPUT(PAST_KEYS), .flags = OP_MAKES_OUTPUTS, \
     OP_PARAMS(struct standard, attention_parse), .infer = attention_infer, \
     .run = attention_node_run, .cost = attention_cost, .gpu_types = GPU_NUMBERS, \
@@ -282,7 +283,8 @@ static bool flex_advance(struct op_run *run, struct op_iteration *iteration)
 const struct op_def attention_ops[] = {
     { ATTENTION, .since = 23, .inputs = { 3, 6 } },
     { ATTENTION, .since = 24, .inputs = { 3, 7 } },
-    { .name = "FlexAttention", .domain = "ai.onnx.preview", .since = 1, .inputs = { 3, 3 },
+    { .name = "FlexAttention", .traits = TRAIT_EXPONENTIATES,
+      .domain = "ai.onnx.preview", .since = 1, .inputs = { 3, 3 },
       .types = TYPES_FLOAT, .same_type = INPUTS_ALL, OP_PARAMS(struct standard, flex_parse),
       .infer = flex_infer, .advance = flex_advance, .cost = attention_cost },
     { 0 },

@@ -212,7 +212,8 @@ static bool grouped_run(struct op_run *run)
 
 /* clang-format off */
 const struct op_def group_attention_ops[] = {
-    { .name = "GroupQueryAttention", .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 7, 14 },
+    { .name = "GroupQueryAttention", .traits = TRAIT_EXPONENTIATES,
+      .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 7, 14 },
       .outputs = { 3, 4 }, .types = TYPES_FLOAT & ~TYPE(F64),
       .same_type = ~(INPUT(LAST) | INPUT(TOTAL) | INPUT(POSITIONS)),
       .flags = OP_MAKES_OUTPUTS | OP_GAPS, OP_PARAMS(struct grouped, grouped_parse),

@@ -216,7 +216,8 @@ static bool convolution_run(struct op_run *run)
 
 /* clang-format off */
 const struct op_def linear_attention_ops[] = {
-    { .name = "LinearAttention", .since = 27, .inputs = { 3, 6 }, .outputs = { 2, 2 },
+    { .name = "LinearAttention", .traits = TRAIT_EXPONENTIATES,
+      .since = 27, .inputs = { 3, 6 }, .outputs = { 2, 2 },
       .types = TYPES_STATE, .same_type = ~INPUT(STATE), OP_PARAMS(struct linear, linear_parse),
       .infer = linear_infer, .run = linear_run, .cost = linear_cost },
     { .name = "CausalConvWithState", .since = 27, .inputs = { 2, 4 }, .outputs = { 2, 2 },

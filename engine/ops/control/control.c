@@ -313,7 +313,8 @@ const struct op_def call_op = {
 };
 
 const struct op_def control_ops[] = {
-    { .name = "If", .since = 1, .inputs = { 1, 1 }, .outputs = { 1, VARIADIC }, .types = TYPE(BOOL),
+    { .name = "If", .traits = TRAIT_BRANCHES,
+      .since = 1, .inputs = { 1, 1 }, .outputs = { 1, VARIADIC }, .types = TYPE(BOOL),
       .flags = OP_EITHER_SIDE,
       OP_PARAMS(struct control, if_parse), .infer = if_infer, .advance = if_advance },
     { .name = "Loop", .since = 1, .inputs = { 0, VARIADIC }, .outputs = { 1, VARIADIC },

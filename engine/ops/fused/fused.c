@@ -215,8 +215,8 @@ static bool quick_run(struct op_run *run)
 #define GELU(approximation) .data = (approximation), .infer = gelu_infer, .run = gelu_run
 
 const struct op_def fused_ops[] = {
-    { FUSED("FusedConv", 2, 4), ACTIVATED(conv_parse) },
-    { FUSED("FusedGemm", 2, 3), ACTIVATED(gemm_parse) },
+    { FUSED("FusedConv", 2, 4), ACTIVATED(conv_parse), .traits = TRAIT_ABSORBS_NORM },
+    { FUSED("FusedGemm", 2, 3), ACTIVATED(gemm_parse), .traits = TRAIT_ABSORBS_NORM },
     { FUSED("FusedMatMul", 2, 2), MATMUL },
     { FUSED("TransposeMatMul", 2, 2), MATMUL },
     { FUSED("Gelu", 1, 1), GELU("none") },

@@ -279,11 +279,14 @@ static bool multi_head_run(struct op_run *run)
     .infer = projecting_infer, .run = projecting_run, .cost = projecting_cost
 
 const struct op_def fused_attention_ops[] = {
-    { .name = "Attention", PROJECTING, .inputs = { 2, 7 }, .types = TYPES_FLOAT,
+    { .name = "Attention", .traits = TRAIT_EXPONENTIATES,
+       PROJECTING, .inputs = { 2, 7 }, .types = TYPES_FLOAT,
       .same_type = ~INPUT(3), .data = &(const struct places){ 2, 3, 4, 5, 6, false } },
-    { .name = "QAttention", PROJECTING, .inputs = { 5, 9 }, .types = TYPES_BYTE,
+    { .name = "QAttention", .traits = TRAIT_QUANTIZED | TRAIT_EXPONENTIATES,
+       PROJECTING, .inputs = { 5, 9 }, .types = TYPES_BYTE,
       .data = &(const struct places){ 2, 5, 8, NONE, 9, true } },
-    { .name = "MultiHeadAttention", CONTRIBUTED, .inputs = { 1, 10 }, .outputs = { 1, 4 },
+    { .name = "MultiHeadAttention", .traits = TRAIT_EXPONENTIATES,
+       CONTRIBUTED, .inputs = { 1, 10 }, .outputs = { 1, 4 },
       .types = TYPES_FLOAT, .same_type = ~INPUT(4),
       .data = &(const struct places){ 3, 4, 6, 5, 8, false }, OP_PARAMS(struct fused, fused_parse),
       .infer = multi_head_infer, .run = multi_head_run, .cost = multi_head_cost },

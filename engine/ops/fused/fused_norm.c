@@ -137,7 +137,8 @@ static bool embed_run(struct op_run *run)
 const struct op_def fused_norm_ops[] = {
     { .name = "SkipLayerNormalization", SKIP, .inputs = { 3, 5 }, .data = "centered" },
     { .name = "SkipSimplifiedLayerNormalization", SKIP, .inputs = { 3, 4 } },
-    { .name = "EmbedLayerNormalization", NORM, .inputs = { 7, 9 }, .outputs = { 1, 3 },
+    { .name = "EmbedLayerNormalization", .lookups = { { 0, 2 }, { 1, 4 } },
+       NORM, .inputs = { 7, 9 }, .outputs = { 1, 3 },
       .types = TYPE(I32), .same_type = INPUT(SEGMENT_IDS) | INPUT(MASK) | INPUT(POSITION_IDS),
       .flags = OP_MAKES_OUTPUTS | OP_GAPS, .infer = embed_infer, .run = embed_run },
     { 0 },

@@ -286,15 +286,19 @@ static bool reverse_run(struct op_run *run)
 
 /* clang-format off */
 const struct op_def gather_ops[] = {
-    { .name = "Gather", .since = 1, .inputs = { 2, 2 }, .flags = OP_MAKES_OUTPUTS,
+    { .name = "Gather", .lookups = { { 1, 0 } },
+      .since = 1, .inputs = { 2, 2 }, .flags = OP_MAKES_OUTPUTS,
       OP_PARAMS(struct along, along_parse), .infer = gather_infer, .run = gather_run,
       .moves = INPUT(0), MOVES_ON_GPU },
-    { .name = "GatherElements", .since = 11, .inputs = { 2, 2 },
+    { .name = "GatherElements", .traits = TRAIT_SELECTS, .lookups = { { 1, 0 } },
+      .since = 11, .inputs = { 2, 2 },
       OP_PARAMS(struct along, along_parse), .infer = gather_elements_infer,
       .run = gather_elements_run, .describe = along_describe, .moves = INPUT(0), MOVES_ON_GPU },
-    { .name = "GatherND", .since = 11, .inputs = { 2, 2 }, OP_PARAMS(struct along, gather_nd_parse),
+    { .name = "GatherND", .traits = TRAIT_SELECTS, .lookups = { { 1, 0 } },
+      .since = 11, .inputs = { 2, 2 }, OP_PARAMS(struct along, gather_nd_parse),
       .infer = gather_nd_infer, .run = gather_nd_run, .moves = INPUT(0), MOVES_ON_GPU },
-    { .name = "Compress", .since = 9, .inputs = { 2, 2 },
+    { .name = "Compress", .traits = TRAIT_SELECTS,
+      .since = 9, .inputs = { 2, 2 },
       OP_PARAMS(struct compress, compress_parse), .infer = compress_infer, .run = compress_run,
       .moves = INPUT(0), MOVES_ON_GPU },
     { .name = "NonZero", .since = 9, .inputs = { 1, 1 }, .flags = OP_MAKES_OUTPUTS,

@@ -264,17 +264,21 @@ static bool one_hot_run(struct op_run *run)
 
 /* clang-format off */
 const struct op_def generate_ops[] = {
-    { .name = "Constant", .since = 1, .flags = OP_MAKES_OUTPUTS, .gpu_types = GPU_ELEMENTS,
+    { .name = "Constant", .traits = TRAIT_CONSTANT | TRAIT_FILLS,
+      .since = 1, .flags = OP_MAKES_OUTPUTS, .gpu_types = GPU_ELEMENTS,
       OP_PARAMS(struct constant, constant_parse), .infer = constant_infer, .run = constant_run },
-    { .name = "ConstantOfShape", .since = 9, .inputs = { 1, 1 }, .types = TYPE(I64),
+    { .name = "ConstantOfShape", .traits = TRAIT_FILLS,
+      .since = 9, .inputs = { 1, 1 }, .types = TYPE(I64),
       .gpu_types = GPU_ELEMENTS, .host_inputs = INPUT(0),
       OP_PARAMS(struct fill, fill_parse), .infer = fill_infer, .run = fill_run },
-    { .name = "Range", .since = 11, .inputs = { 3, 3 }, .same_type = INPUTS_ALL,
+    { .name = "Range", .exact_inputs = INPUTS_ALL,
+      .since = 11, .inputs = { 3, 3 }, .same_type = INPUTS_ALL,
       .types = TYPES_FLOAT | TYPES_INDEX | TYPE(I16), .infer = range_infer, .run = range_run },
     { .name = "EyeLike", .since = 9, .inputs = { 1, 1 }, .types = TYPES_NUMBER | TYPE(BOOL),
       .flags = OP_SHAPE_ONLY, OP_PARAMS(struct eye, eye_parse), .infer = eye_infer,
       .run = eye_run },
-    { .name = "OneHot", .since = 9, .inputs = { 3, 3 }, .types = TYPES_NUMBER,
+    { .name = "OneHot", .exact_inputs = INPUT(0) | INPUT(1),
+      .since = 9, .inputs = { 3, 3 }, .types = TYPES_NUMBER,
       OP_PARAMS(struct along, one_hot_parse), .infer = one_hot_infer, .run = one_hot_run },
     { 0 },
 };

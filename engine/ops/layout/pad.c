@@ -279,7 +279,8 @@ static void triangle_describe(const struct op_infer *infer, struct text *text)
 
 /* clang-format off */
 #define PAD(opset, least, most) \
-    .name = "Pad", .since = (opset), .inputs = { least, most }, .same_type = INPUT(2), \
+    .name = "Pad", .traits = TRAIT_SELECTS, \
+      .since = (opset), .inputs = { least, most }, .same_type = INPUT(2), \
     MOVES_ON_GPU, \
     OP_PARAMS(struct pad, pad_parse), .infer = pad_infer, .run = pad_run, .describe = pad_describe
 
@@ -289,7 +290,8 @@ const struct op_def pad_ops[] = {
     { PAD(18, 2, 4), .moves = INPUT(0) | INPUT(2) },
     { .name = "CenterCropPad", .since = 18, .inputs = { 2, 2 }, MOVES_ON_GPU,
       OP_PARAMS(struct ints, center_parse), .infer = center_infer, .run = center_run },
-    { .name = "Trilu", .since = 14, .inputs = { 1, 2 }, OP_PARAMS(bool, triangle_parse),
+    { .name = "Trilu", .traits = TRAIT_SELECTS,
+      .since = 14, .inputs = { 1, 2 }, OP_PARAMS(bool, triangle_parse),
       .infer = triangle_infer, .run = triangle_run, .describe = triangle_describe, MOVES_ON_GPU },
     { 0 },
 };

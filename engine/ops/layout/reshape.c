@@ -262,21 +262,23 @@ static bool unsqueeze_infer(struct op_infer *infer)
 }
 
 /* clang-format off */
-#define VIEW(op, opset, least, most, type, parse, rule) \
+#define VIEW(op, opset, least, most, type, parse, rule, ...) \
     { .name = #op, .since = (opset), .inputs = { least, most }, \
       .flags = OP_MAKES_OUTPUTS | OP_EITHER_SIDE, MOVES_ON_GPU, \
-      OP_PARAMS(type, parse), .infer = (rule), .run = run_as_view, .moves = INPUT(0) }
+      OP_PARAMS(type, parse), .infer = (rule), .run = run_as_view, .moves = INPUT(0), \
+      __VA_ARGS__ }
 
 const struct op_def reshape_ops[] = {
-    { .name = "Identity", .since = 1, .inputs = { 1, 1 },
+    { .name = "Identity", .traits = TRAIT_PASSES_ON,
+      .since = 1, .inputs = { 1, 1 },
       .flags = OP_MAKES_OUTPUTS | OP_CONTAINERS | OP_EITHER_SIDE, MOVES_ON_GPU,
       .infer = infer_like_input, .run = run_as_view, .moves = INPUT(0) },
     { .name = "Shape", .since = 1, .inputs = { 1, 1 }, .flags = OP_SHAPE_ONLY,
       OP_PARAMS(struct axis_range, shape_parse), .infer = shape_infer, .run = shape_run },
     { .name = "Size", .since = 1, .inputs = { 1, 1 }, .flags = OP_SHAPE_ONLY,
       .infer = size_infer, .run = size_run },
-    VIEW(Reshape, 1, 1, 1, struct reshape, reshape_parse, reshape_infer),
-    VIEW(Reshape, 5, 2, 2, struct reshape, reshape_parse, reshape_infer),
+    VIEW(Reshape, 1, 1, 1, struct reshape, reshape_parse, reshape_infer, .traits = TRAIT_RESHAPES),
+    VIEW(Reshape, 5, 2, 2, struct reshape, reshape_parse, reshape_infer, .traits = TRAIT_RESHAPES),
     VIEW(Flatten, 1, 1, 1, struct along, flatten_parse, flatten_infer),
     VIEW(Squeeze, 1, 1, 1, struct ints, squeeze_parse, squeeze_infer),
     VIEW(Squeeze, 13, 1, 2, struct ints, squeeze_parse, squeeze_infer),

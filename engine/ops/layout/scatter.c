@@ -192,6 +192,7 @@ static bool cache_run(struct op_run *run)
 #define SCATTER(op, opset, parse, rule, function) \
     { .name = #op, .since = (opset), .inputs = { 3, 3 }, .same_type = INPUT(2), \
       OP_PARAMS(struct scatter, parse), .infer = (rule), .run = (function), \
+      .traits = TRAIT_SELECTS, \
       .describe = reduction_describe, .gpu_types = GPU_ELEMENTS, .host_inputs = INPUT(1) }
 
 const struct op_def scatter_ops[] = {

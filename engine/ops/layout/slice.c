@@ -295,7 +295,8 @@ static bool concat_run(struct op_run *run)
 const struct op_def slice_ops[] = {
     SLICE(1, 1, 1), SLICE(10, 3, 5),
     SPLIT(1, 2), SPLIT(2, 1), SPLIT(13, 2),
-    { .name = "Concat", .since = 1, .inputs = { 1, VARIADIC }, .same_type = INPUTS_ALL,
+    { .name = "Concat", .traits = TRAIT_JOINS,
+      .since = 1, .inputs = { 1, VARIADIC }, .same_type = INPUTS_ALL,
       OP_PARAMS(struct along, concat_parse), .infer = concat_infer, .run = concat_run,
       .describe = along_describe, .moves = INPUTS_ALL, .gpu_types = GPU_ELEMENTS },
     { 0 },

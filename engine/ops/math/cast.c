@@ -236,15 +236,18 @@ static bool bit_cast_run(struct op_run *run)
 
 /* clang-format off */
 const struct op_def cast_ops[] = {
-    { .name = "Cast", .since = 1, .inputs = { 1, 1 }, .types = TYPES_CASTABLE,
+    { .name = "Cast", .traits = TRAIT_CASTS,
+      .since = 1, .inputs = { 1, 1 }, .types = TYPES_CASTABLE,
       .flags = OP_MAKES_OUTPUTS | OP_EITHER_SIDE, .gpu_types = GPU_NUMBERS,
       OP_PARAMS(struct cast, cast_parse), .infer = cast_infer,
       .run = cast_run, .describe = cast_describe, .symbolic = cast_symbolic },
-    { .name = "CastLike", .since = 15, .inputs = { 2, 2 }, .types = TYPES_CASTABLE,
+    { .name = "CastLike", .traits = TRAIT_CASTS,
+      .since = 15, .inputs = { 2, 2 }, .types = TYPES_CASTABLE,
       .flags = OP_MAKES_OUTPUTS | OP_LIKE_SECOND | OP_EITHER_SIDE, .gpu_types = GPU_NUMBERS,
       OP_PARAMS(struct cast, cast_like_parse),
       .infer = cast_infer, .run = cast_run, .symbolic = cast_symbolic },
-    { .name = "BitCast", .since = 26, .inputs = { 1, 1 }, OP_PARAMS(struct cast, target_parse),
+    { .name = "BitCast", .exact_inputs = INPUTS_ALL,
+      .since = 26, .inputs = { 1, 1 }, OP_PARAMS(struct cast, target_parse),
       .infer = bit_cast_infer, .run = bit_cast_run, .describe = cast_describe },
     { 0 },
 };

@@ -320,22 +320,28 @@ static bool where_run(struct op_run *run)
 #define UNARY(op, opset, allowed, ...) \
     { ONE(op, opset, allowed), .infer = infer_like_input, .run = unary_run, __VA_ARGS__ }
 #define FLOAT(op, opset, ...) UNARY(op, opset, TYPES_FLOAT, COMPUTES(op, __VA_ARGS__))
-#define BINARY(op, opset, allowed, function) \
-    { TWO(op, opset, allowed), .infer = binary_infer, .run = binary_run, COMPUTES(function, ) }
+#define BINARY(op, opset, allowed, function, ...) \
+    { TWO(op, opset, allowed), .infer = binary_infer, .run = binary_run, COMPUTES(function, ), \
+      __VA_ARGS__ }
 #define COMPARISON(op, opset) \
     { TWO(op, opset, TYPES_NUMBER), .infer = test_infer, .run = binary_run, COMPUTES(op, ) }
-#define FOLD(op, allowed, function) \
+#define FOLD(op, allowed, function, ...) \
     { .name = #op, .since = 1, .inputs = { 1, VARIADIC }, .types = (allowed), \
-      .same_type = INPUTS_ALL, .infer = infer_broadcast, .run = variadic_run, COMPUTES(function, ) }
+      .same_type = INPUTS_ALL, .infer = infer_broadcast, .run = variadic_run, \
+      COMPUTES(function, ), __VA_ARGS__ }
 
 const struct op_def elementwise_ops[] = {
     FLOAT(Acos, 7, ), FLOAT(Asin, 7, ), FLOAT(Atan, 7, ),
     FLOAT(Cos, 7, ), FLOAT(Sin, 7, ), FLOAT(Tan, 7, ),
-    FLOAT(Acosh, 9, ), FLOAT(Asinh, 9, ), FLOAT(Atanh, 9, ),
+    FLOAT(Acosh, 9, ), FLOAT(Asinh, 9, ),
+    UNARY(Atanh, 9, TYPES_FLOAT, COMPUTES(Atanh, ), .traits = TRAIT_HAS_POLE),
     FLOAT(Cosh, 9, ), FLOAT(Sinh, 9, ), FLOAT(Tanh, 1, ),
     FLOAT(Ceil, 1, ), FLOAT(Floor, 1, ), FLOAT(Round, 11, ),
-    FLOAT(Exp, 1, ), FLOAT(Log, 1, ), FLOAT(Reciprocal, 1, ), FLOAT(Sqrt, 1, ),
-    FLOAT(HardSwish, 14, ), FLOAT(Mish, 18, ), FLOAT(Sigmoid, 1, ),
+    UNARY(Exp, 1, TYPES_FLOAT, COMPUTES(Exp, ), .traits = TRAIT_EXPONENTIATES),
+    UNARY(Log, 1, TYPES_FLOAT, COMPUTES(Log, ), .traits = TRAIT_HAS_POLE | TRAIT_LOGARITHM),
+    FLOAT(Reciprocal, 1, ), FLOAT(Sqrt, 1, ),
+    FLOAT(HardSwish, 14, ), FLOAT(Mish, 18, ),
+    UNARY(Sigmoid, 1, TYPES_FLOAT, COMPUTES(Sigmoid, ), .traits = TRAIT_EXPONENTIATES),
     FLOAT(Softplus, 1, ), FLOAT(Softsign, 1, ),
     FLOAT(Celu, 12, .alpha = { "alpha", 1 }),
     FLOAT(Elu, 1, .alpha = { "alpha", 1 }),
@@ -349,16 +355,16 @@ const struct op_def elementwise_ops[] = {
     UNARY(Abs, 1, TYPES_NUMBER, COMPUTES(Abs, )),
     UNARY(Erf, 9, TYPES_NUMBER, COMPUTES(Erf, )),
     UNARY(Neg, 1, TYPES_FLOAT | TYPES_SIGNED, COMPUTES(Neg, )),
-    UNARY(Relu, 1, TYPES_FLOAT | TYPES_SIGNED, COMPUTES(Relu, )),
+    UNARY(Relu, 1, TYPES_FLOAT | TYPES_SIGNED, COMPUTES(Relu, ), .traits = TRAIT_CLAMPS),
     UNARY(Sign, 9, TYPES_NUMBER, COMPUTES(Sign, )),
     UNARY(Shrink, 9, TYPES_NUMBER,
           COMPUTES(Shrink, .alpha = { "lambd", 0.5F }, .beta = { "bias", 0 })),
     UNARY(Not, 1, TYPE(BOOL), COMPUTES(Not, )),
     UNARY(BitwiseNot, 18, TYPES_INTEGER, COMPUTES(Complement, )),
 
-    BINARY(Add, 1, TYPES_NUMBER, Add),
-    BINARY(Sub, 1, TYPES_NUMBER, Sub),
-    BINARY(Mul, 1, TYPES_NUMBER, Mul),
+    BINARY(Add, 1, TYPES_NUMBER, Add, .sign = "+", .traits = TRAIT_ADDS | TRAIT_COMMUTES),
+    BINARY(Sub, 1, TYPES_NUMBER, Sub, .sign = "-"),
+    BINARY(Mul, 1, TYPES_NUMBER, Mul, .sign = "*", .traits = TRAIT_COMMUTES),
     BINARY(And, 1, TYPE(BOOL), And),
     BINARY(Or, 1, TYPE(BOOL), Or),
     BINARY(Xor, 1, TYPE(BOOL), Xor),
@@ -367,34 +373,37 @@ const struct op_def elementwise_ops[] = {
     BINARY(BitwiseXor, 18, TYPES_INTEGER, Xor),
     { TWO(BitShift, 11, TYPES_UNSIGNED), .infer = binary_infer, .run = binary_run,
       PARSED_BY(shift_parse) },
-    { TWO(Div, 1, TYPES_NUMBER), .infer = binary_infer, .run = divide_run, COMPUTES(Div, ) },
+    { TWO(Div, 1, TYPES_NUMBER), .infer = binary_infer, .run = divide_run, COMPUTES(Div, ),
+      .sign = "/" },
     { TWO(Mod, 10, TYPES_NUMBER), .infer = binary_infer, .run = divide_run, PARSED_BY(mod_parse) },
     { TWO(PRelu, 1, TYPES_NUMBER), .infer = prelu_infer, .run = binary_run, COMPUTES(PRelu, ) },
     { .name = "Pow", .since = 1, .inputs = { 2, 2 }, .types = TYPES_NUMBER,
-      .infer = pow_infer, .run = pow_run, COMPUTES(Pow, ) },
+      .infer = pow_infer, .run = pow_run, COMPUTES(Pow, ), .sign = "**" },
 
     COMPARISON(Greater, 1), COMPARISON(GreaterOrEqual, 12),
     COMPARISON(Less, 1), COMPARISON(LessOrEqual, 12),
     { TWO(Equal, 1, TYPES_NUMBER | TYPE(BOOL) | TYPE(STRING)), .infer = test_infer,
-      .run = equal_run, COMPUTES(Equal, ) },
+      .run = equal_run, COMPUTES(Equal, ), .traits = TRAIT_TESTS_EQUALITY },
     { ONE(IsInf, 10, TYPES_FLOAT | TYPES_MINIFLOAT), .infer = test_infer, .run = unary_run,
-      PARSED_BY(is_inf_parse) },
+      PARSED_BY(is_inf_parse), .traits = TRAIT_EXPECTS_NAN },
     { ONE(IsNaN, 9, TYPES_FLOAT | TYPES_MINIFLOAT), .infer = test_infer, .run = unary_run,
-      COMPUTES(IsNaN, ) },
+      COMPUTES(IsNaN, ), .traits = TRAIT_EXPECTS_NAN },
 
-    FOLD(Max, TYPES_NUMBER, Max),
-    FOLD(Min, TYPES_NUMBER, Min),
+    FOLD(Max, TYPES_NUMBER, Max, .traits = TRAIT_CLAMPS),
+    FOLD(Min, TYPES_NUMBER, Min, .traits = TRAIT_CLAMPS),
     FOLD(Sum, TYPES_FLOAT, Add),
     { .name = "Mean", .since = 1, .inputs = { 1, VARIADIC }, .types = TYPES_FLOAT,
       .same_type = INPUTS_ALL, .infer = infer_broadcast, .run = mean_run,
       OP_PARAMS(struct elementwise, elementwise_parse), MAPS,
       .data = &(const struct row){ .function = ELEMENTWISE_Add } },
 
-    { ONE(Clip, 1, TYPES_FLOAT), .infer = clip_infer, .run = clip_run,
+    { ONE(Clip, 1, TYPES_FLOAT), .infer = clip_infer, .run = clip_run, .traits = TRAIT_CLAMPS,
       COMPUTES(Clip, .alpha = { "min", -FLT_MAX }, .beta = { "max", FLT_MAX }) },
     { .name = "Clip", .since = 11, .inputs = { 1, 3 }, .types = TYPES_NUMBER,
-      .same_type = INPUTS_ALL, .infer = clip_infer, .run = clip_run, COMPUTES(Clip, ) },
-    { .name = "Where", .since = 9, .inputs = { 3, 3 }, .types = TYPE(BOOL),
+      .same_type = INPUTS_ALL, .infer = clip_infer, .run = clip_run, COMPUTES(Clip, ),
+      .traits = TRAIT_CLAMPS },
+    { .name = "Where", .traits = TRAIT_CHOOSES,
+      .since = 9, .inputs = { 3, 3 }, .types = TYPE(BOOL),
       .infer = where_infer, .run = where_run, .symbolic = where_symbolic, MAPS },
     { 0 },
 };

@@ -225,6 +225,7 @@ static bool det_run(struct op_run *run)
 
 const struct op_def matmul_ops[] = {
     { .name = "MatMul",
+      .traits = TRAIT_MATRIX_PRODUCT,
       .since = 1,
       .inputs = { 2, 2 },
       PRODUCT,
@@ -232,6 +233,7 @@ const struct op_def matmul_ops[] = {
       .run = matmul_run,
       .cost = matmul_cost },
     { .name = "Gemm",
+      .traits = TRAIT_MATRIX_PRODUCT | TRAIT_ABSORBS_NORM,
       .since = 1,
       .inputs = { 2, 3 },
       PRODUCT,

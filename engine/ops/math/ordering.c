@@ -323,7 +323,8 @@ static bool unique_run(struct op_run *run)
 
 /* clang-format off */
 #define TOP_K(opset, count) \
-    { .name = "TopK", .since = (opset), .inputs = { count, count }, .outputs = { 2, 2 }, \
+    { .name = "TopK", .traits = TRAIT_PICKS_EXTREMES, \
+      .since = (opset), .inputs = { count, count }, .outputs = { 2, 2 }, \
       .types = TYPES_NUMBER, OP_PARAMS(struct top_k, top_k_parse), .infer = top_k_infer, \
       .run = top_k_run }
 

@@ -273,7 +273,8 @@ static bool dropout_run(struct op_run *run)
       OP_PARAMS(struct sampling, distribution_parse), .infer = distribution_infer, \
       .run = distribution_run, __VA_ARGS__ }
 #define DROPOUT(opset, most_inputs) \
-    { .name = "Dropout", .since = (opset), .inputs = { 1, most_inputs }, .outputs = { 1, 2 }, \
+    { .name = "Dropout", .traits = TRAIT_PASSES_ON, \
+      .since = (opset), .inputs = { 1, most_inputs }, .outputs = { 1, 2 }, \
       .types = TYPES_FLOAT | TYPES_MINIFLOAT, .flags = OP_RANDOM | OP_MAKES_OUTPUTS, \
       OP_PARAMS(struct dropout, dropout_parse), .infer = dropout_infer, .run = dropout_run, \
       .draws = dropout_may_train, .symbolic = dropout_symbolic, \

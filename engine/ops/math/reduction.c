@@ -303,34 +303,38 @@ static bool hardmax_run(struct op_run *run)
 }
 
 /* clang-format off */
-#define REDUCE(op, allowed, how, then) \
+#define REDUCE(op, allowed, how, then, further_traits) \
     { .name = #op, .since = 1, .inputs = { 1, 2 }, .types = (allowed), .flags = OP_MAKES_OUTPUTS, \
       .data = &(const struct reduce){ .reduction = REDUCTION_##how, .finish = FINISH_##then }, \
       OP_PARAMS(struct reduce, reduce_parse), .infer = reduce_infer, .run = reduce_run, \
+      .traits = TRAIT_REDUCES | (further_traits), \
       .describe = reduce_describe, .gpu_types = GPU_NUMBERS, .host_inputs = INPUT(1) }
 #define ARG(op, how) \
     { .name = #op, .since = 1, .inputs = { 1, 1 }, .types = TYPES_NUMBER | TYPE(BOOL), \
       .data = &(const enum reduction){ REDUCTION_##how }, .gpu_types = GPU_NUMBERS, \
+      .traits = TRAIT_PICKS_EXTREMES, \
       OP_PARAMS(struct arg_reduce, arg_parse), .infer = arg_infer, .run = arg_run }
 #define SOFTMAX(op, ...) \
     { .name = #op, .since = 1, .inputs = { 1, 1 }, .types = TYPES_FLOAT, \
       OP_PARAMS(struct softmax, softmax_parse), .infer = softmax_infer, __VA_ARGS__ }
 
 const struct op_def reduction_ops[] = {
-    REDUCE(ReduceL1, TYPES_NUMBER, SUM_ABS, NONE),
-    REDUCE(ReduceL2, TYPES_NUMBER, SUM_SQUARES, ROOT),
-    REDUCE(ReduceLogSum, TYPES_NUMBER, SUM, LOG),
-    REDUCE(ReduceLogSumExp, TYPES_NUMBER, SUM, LOG_OF_EXP),
-    REDUCE(ReduceMax, TYPES_NUMBER | TYPE(BOOL), MAX, NONE),
-    REDUCE(ReduceMean, TYPES_NUMBER, SUM, MEAN),
-    REDUCE(ReduceMin, TYPES_NUMBER | TYPE(BOOL), MIN, NONE),
-    REDUCE(ReduceProd, TYPES_NUMBER, PRODUCT, NONE),
-    REDUCE(ReduceSum, TYPES_NUMBER, SUM, NONE),
-    REDUCE(ReduceSumSquare, TYPES_NUMBER, SUM_SQUARES, NONE),
+    REDUCE(ReduceL1, TYPES_NUMBER, SUM_ABS, NONE, 0),
+    REDUCE(ReduceL2, TYPES_NUMBER, SUM_SQUARES, ROOT, 0),
+    REDUCE(ReduceLogSum, TYPES_NUMBER, SUM, LOG, TRAIT_HAS_POLE),
+    REDUCE(ReduceLogSumExp, TYPES_NUMBER, SUM, LOG_OF_EXP, TRAIT_EXPONENTIATES),
+    REDUCE(ReduceMax, TYPES_NUMBER | TYPE(BOOL), MAX, NONE, TRAIT_PICKS_EXTREMES),
+    REDUCE(ReduceMean, TYPES_NUMBER, SUM, MEAN, 0),
+    REDUCE(ReduceMin, TYPES_NUMBER | TYPE(BOOL), MIN, NONE, TRAIT_PICKS_EXTREMES),
+    REDUCE(ReduceProd, TYPES_NUMBER, PRODUCT, NONE, 0),
+    REDUCE(ReduceSum, TYPES_NUMBER, SUM, NONE, 0),
+    REDUCE(ReduceSumSquare, TYPES_NUMBER, SUM_SQUARES, NONE, 0),
     ARG(ArgMax, MAX),
     ARG(ArgMin, MIN),
-    SOFTMAX(Softmax, .run = softmax_run, .gpu_types = GPU_FLOATS),
-    SOFTMAX(LogSoftmax, .run = softmax_run, .data = "logarithm", .gpu_types = GPU_FLOATS),
+    SOFTMAX(Softmax, .run = softmax_run, .gpu_types = GPU_FLOATS,
+            .traits = TRAIT_SOFTMAX | TRAIT_EXPONENTIATES),
+    SOFTMAX(LogSoftmax, .run = softmax_run, .data = "logarithm", .gpu_types = GPU_FLOATS,
+            .traits = TRAIT_SOFTMAX),
     SOFTMAX(Hardmax, .run = hardmax_run),
     { 0 },
 };

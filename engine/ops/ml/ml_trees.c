@@ -224,7 +224,8 @@ struct label label_forest(const struct forest *forest)
 
 #define TREES(title, first, parse_function) \
     .name = (title), .domain = DOMAIN_ML, .since = (first), .inputs = { 1, 1 }, \
-    OP_PARAMS(struct forest, parse_function), .run = trees_run, .describe = trees_describe
+    .traits = TRAIT_EXPECTS_NAN, OP_PARAMS(struct forest, parse_function), .run = trees_run, \
+    .describe = trees_describe
 
 const struct op_def ml_trees_ops[] = {
     { TREES("TreeEnsemble", 5, ensemble_parse), .types = TYPE(F16) | TYPE(F32) | TYPE(F64),

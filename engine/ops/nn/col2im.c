@@ -277,7 +277,8 @@ static void deform_describe(const struct op_infer *infer, struct text *text)
 const struct op_def col2im_ops[] = {
     { .name = "Col2Im", .since = 18, .inputs = { 3, 3 }, .types = TYPES_NUMBER | TYPE(BOOL),
       OP_PARAMS(struct window_params, fold_parse), .infer = fold_infer, .run = fold_run },
-    { .name = "DeformConv", .since = 19, .inputs = { 3, 5 }, .types = TYPES_FLOAT,
+    { .name = "DeformConv", .traits = TRAIT_ABSORBS_NORM,
+      .since = 19, .inputs = { 3, 5 }, .types = TYPES_FLOAT,
       .same_type = INPUTS_ALL, OP_PARAMS(struct deform, deform_parse), .infer = deform_infer,
       .run = deform_run, .cost = deform_cost, .describe = deform_describe },
     { 0 },

@@ -203,12 +203,14 @@ static bool transposed_run(struct op_run *run)
 
 const struct op_def conv_ops[] = {
     { .name = "Conv",
+      .traits = TRAIT_ABSORBS_NORM,
       CONVOLUTION,
       OP_PARAMS(struct conv_params, conv_parse),
       .infer = conv_infer,
       .run = conv_run,
       .cost = conv_cost },
     { .name = "ConvTranspose",
+      .traits = TRAIT_ABSORBS_NORM,
       CONVOLUTION,
       OP_PARAMS(struct conv_params, transposed_parse),
       .infer = transposed_infer,

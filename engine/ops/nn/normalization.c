@@ -376,7 +376,8 @@ static bool lp_run(struct op_run *run)
       .same_type = INPUTS_ALL, OP_PARAMS(struct group_norm, parse), .infer = group_infer, \
       .run = group_run, .gpu_types = GPU_FLOATS }
 #define BATCH(opset, most_outputs, alike) \
-    { .name = "BatchNormalization", .since = (opset), .inputs = { 5, 5 }, \
+    { .name = "BatchNormalization", .traits = TRAIT_BATCH_NORM, \
+      .since = (opset), .inputs = { 5, 5 }, \
       .outputs = { 1, most_outputs }, .types = TYPES_FLOAT, .same_type = (alike), \
       .gpu_types = GPU_FLOATS, \
       OP_PARAMS(struct batch_norm, batch_parse), .infer = batch_infer, .run = batch_run }

@@ -226,6 +226,7 @@ static bool unpool_run(struct op_run *run)
 
 const struct op_def pooling_ops[] = {
     { .name = "MaxPool",
+      .traits = TRAIT_PICKS_EXTREMES,
       POOL(maximum),
       .outputs = { 1, 2 },
       .types = TYPES_FLOAT | TYPE(I8) | TYPE(U8) },

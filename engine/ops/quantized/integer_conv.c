@@ -194,11 +194,13 @@ static bool linear_run(struct op_run *run)
 /* clang-format off */
 #define CONVOLUTION .types = TYPES_BYTE, .flags = OP_MAKES_OUTPUTS, .cost = inner_cost, \
     .describe = inner_describe
-#define QLINEAR .name = "QLinearConv", CONVOLUTION, .inputs = { 8, 9 }, \
+#define QLINEAR .name = "QLinearConv", .traits = TRAIT_QUANTIZED | TRAIT_ABSORBS_NORM, .exact_inputs = INPUTS_ALL, \
+       CONVOLUTION, .inputs = { 8, 9 }, \
     OP_PARAMS(struct inner, linear_parse), .infer = linear_infer, .run = linear_run
 
 const struct op_def integer_conv_ops[] = {
-    { .name = "ConvInteger", .since = 10, CONVOLUTION, .inputs = { 2, 4 },
+    { .name = "ConvInteger", .traits = TRAIT_ABSORBS_NORM,
+      .since = 10, CONVOLUTION, .inputs = { 2, 4 },
       OP_PARAMS(struct inner, integer_parse), .infer = integer_infer, .run = integer_run },
     { QLINEAR, .since = 10 },
     { QLINEAR, .domain = DOMAIN_MICROSOFT, .since = 1 },

@@ -312,11 +312,13 @@ static bool gather_run(struct op_run *run)
 
 /* clang-format off */
 const struct op_def matmul_nbits_ops[] = {
-    { .name = "MatMulNBits", .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 3, 6 },
+    { .name = "MatMulNBits", .traits = TRAIT_QUANTIZED, .exact_inputs = INPUT(2),
+      .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 3, 6 },
       .types = TYPES_FLOAT & ~TYPE(F64), .same_type = INPUT(SCALES) | INPUT(BIAS),
       OP_PARAMS(struct packed, matmul_parse), .infer = matmul_infer, .run = matmul_run,
       .cost = matmul_cost, .describe = matmul_describe },
-    { .name = "GatherBlockQuantized", .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 3, 4 },
+    { .name = "GatherBlockQuantized", .traits = TRAIT_QUANTIZED, .exact_inputs = INPUT(2), .lookups = { { 1, 0 } },
+      .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 3, 4 },
       .types = TYPE(U8) | TYPE(U4) | TYPE(I4), .same_type = INPUT(ZEROS), .flags = OP_MAKES_OUTPUTS,
       OP_PARAMS(struct packed, gather_parse), .infer = gather_infer, .run = gather_run },
     { 0 },

@@ -87,6 +87,7 @@ static bool qlinear_run(struct op_run *run)
 
 /* clang-format off */
 #define SHARED .domain = DOMAIN_MICROSOFT, .since = 1, .flags = OP_MAKES_OUTPUTS | OP_GAPS, \
+    .traits = TRAIT_QUANTIZED, .exact_inputs = INPUTS_ALL, \
     .infer = qlinear_infer, .run = qlinear_run, .cost = inner_cost, .describe = inner_describe
 #define QLINEAR(op, most, ...) \
     { .name = "QLinear" op, SHARED, .inputs = { (most) - 1, most }, \

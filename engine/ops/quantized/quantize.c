@@ -274,10 +274,12 @@ static bool dynamic_run(struct op_run *run)
 }
 
 /* clang-format off */
-#define QUANTIZE .name = "QuantizeLinear", .inputs = { 2, 3 }, .types = TYPES_FLOAT | TYPE(I32), \
+#define QUANTIZE .name = "QuantizeLinear", .traits = TRAIT_QUANTIZES, .exact_inputs = INPUT(1), \
+      .inputs = { 2, 3 }, .types = TYPES_FLOAT | TYPE(I32), \
     OP_PARAMS(struct quantize, quantize_parse), .infer = quantize_infer, .run = quantize_run, \
     .flags = OP_EITHER_SIDE, .gpu_types = GPU_NUMBERS
-#define DEQUANTIZE .name = "DequantizeLinear", .inputs = { 2, 3 }, \
+#define DEQUANTIZE .name = "DequantizeLinear", .traits = TRAIT_DEQUANTIZES, .exact_inputs = INPUT(1), \
+      .inputs = { 2, 3 }, \
     .types = TYPES_QUANTIZED | TYPE(I32), .flags = OP_EITHER_SIDE, .gpu_types = GPU_NUMBERS, \
     OP_PARAMS(struct quantize, dequantize_parse), .infer = dequantize_infer, .run = dequantize_run
 
@@ -286,7 +288,8 @@ const struct op_def quantize_ops[] = {
     { QUANTIZE, .domain = DOMAIN_MICROSOFT, .since = 1 },
     { DEQUANTIZE, .since = 10 },
     { DEQUANTIZE, .domain = DOMAIN_MICROSOFT, .since = 1 },
-    { .name = "DynamicQuantizeLinear", .since = 11, .inputs = { 1, 1 }, .outputs = { 3, 3 },
+    { .name = "DynamicQuantizeLinear", .traits = TRAIT_QUANTIZES | TRAIT_MAKES_SCALE,
+      .since = 11, .inputs = { 1, 1 }, .outputs = { 3, 3 },
       .types = TYPE(F32), .infer = dynamic_infer, .run = dynamic_run },
     { 0 },
 };

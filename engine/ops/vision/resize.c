@@ -230,7 +230,8 @@ static void resize_describe(const struct op_infer *infer, struct text *text)
     { \
         .name = (op), .since = (version), .inputs = { least, most }, \
         OP_PARAMS(struct resize, parser), .infer = resize_infer, .run = resize_run, \
-        .describe = resize_describe, .gpu_types = GPU_FLOATS, .host_inputs = ~INPUT(0) \
+        .describe = resize_describe, .gpu_types = GPU_FLOATS, .host_inputs = ~INPUT(0), \
+        .exact_inputs = INPUT(1) | INPUT(2) \
     }
 
 const struct op_def resize_ops[] = {

@@ -8,7 +8,6 @@
 #include "engine/kernels/array/statistics.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
-#include "src/commands/run/samples.h"
 
 #define FINDING_LAYOUT(style) \
     "{@" style \
@@ -75,51 +74,18 @@ static bool check_command(struct invocation *invocation)
     return true;
 }
 
-/* The sample to report on: the first that fails, or else the first with the gravest finding. */
-struct search {
-    int64_t sample;
-    int gravity;
-    int64_t warned; /* samples */
-};
-
-static bool diagnose_sample(struct invocation *invocation, void *context, bool *stop)
+static bool load_guilty_sample(struct invocation *invocation)
 {
-    const struct policy *policy = &invocation->session->policy;
-    struct search *search = context;
-    struct arena arena = { 0 };
-    struct findings findings = { .arena = &arena };
-    struct debugger *debugger = invocation->debugger;
-    int64_t blocked, sample = debugger->runtime->inputs.sample;
-    bool ok = sample ? diagnose_run(debugger, &findings, &blocked, invocation->error)
-                     : diagnose(debugger, &findings, &blocked, invocation->error);
-    int gravity = 0;
-    for (size_t i = 0; ok && i < findings.count; i++) {
-        const struct finding *finding = &findings.items[i];
-        if (policy_waives(policy, invocation->model, finding))
-            continue;
-        *stop |= policy_fails(policy, finding);
-        if (finding->step)
-            gravity = (int)max_i64(gravity, finding->severity + 1);
-    }
-    search->warned += gravity > SEVERITY_WARNING;
-    if (*stop || gravity > search->gravity) {
-        search->sample = sample;
-        search->gravity = gravity;
-    }
-    arena_free(&arena);
-    return ok;
-}
-
-static bool find_guilty_sample(struct invocation *invocation)
-{
-    struct search search = { 0 };
-    if (!expect_no_more(invocation) || !samples_visit(invocation, 0, diagnose_sample, &search))
+    struct guilty_sample guilty;
+    if (!diagnose_samples(invocation->debugger, &invocation->session->policy, &guilty,
+                          invocation->error))
         return false;
-    if (search.warned > 1)
+    if (guilty.warned > 1)
         text_printf(&invocation->notes, "%s gave a warning or worse; one is shown\n",
-                    label_plural(search.warned, "sample").text);
-    reply_int(invocation->reply, "_sample", search.sample);
-    return samples_load_quietly(invocation, search.sample);
+                    label_plural(guilty.warned, "sample").text);
+    reply_int(invocation->reply, "samples", guilty.visited);
+    reply_int(invocation->reply, "_sample", guilty.sample);
+    return true;
 }
 
 static bool diagnose_command(struct invocation *invocation)
@@ -127,9 +93,9 @@ static bool diagnose_command(struct invocation *invocation)
     struct debugger *debugger = invocation->debugger;
     struct findings findings = { .arena = invocation->arena };
     int64_t blocked;
-    if (take_keyword(invocation, "--all") && !find_guilty_sample(invocation))
-        return false;
-    if (!expect_no_more(invocation) || !diagnose(debugger, &findings, &blocked, invocation->error))
+    if (!expect_no_more(invocation) ||
+        (option_given(invocation, "--all") && !load_guilty_sample(invocation)) ||
+        !diagnose(debugger, &findings, &blocked, invocation->error))
         return false;
     const struct finding *guilty = NULL;
     for (size_t i = 0; i < findings.count && !guilty; i++)
@@ -197,8 +163,8 @@ const struct command diagnose_commands[] = {
       .view = "Problems",
       .handler = check_command },
     { .name = "diagnose",
-      .usage = "[--all]",
-      .words = "--all",
+      .usage = "",
+      .options = OPTIONS({ "--all", NULL }),
       .summary = "check, run, and stop at the guilty node",
       .help =
           "Checks, and then runs once while watching for NaN, Inf, empty tensors, quantisation "

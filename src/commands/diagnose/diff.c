@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/analysis/diff/diff_samples.h"
 #include "engine/report/value_text.h"
 #include "src/commands/arguments.h"
 #include "src/commands/diagnose/diff_parts.h"
@@ -49,7 +50,7 @@ static void add_row(struct reply *list, const struct diff *diff, const struct di
     struct reply *object = reply_object(list, NULL, ROW_LAYOUT);
     reply_node(object, "node", row->edge->producer, NODE_COLUMNS);
     reply_string(object, "tensor", row->edge->name);
-    reply_string(object, "other_tensor", diff->other->names[row->edge->id]);
+    reply_string(object, "other_tensor", diff->side->names[row->edge->id]);
     add_measure(object, "max_abs", row->total.max_abs);
     add_measure(object, "own_max_abs", row->own.max_abs);
     add_measure(object, "cosine", row->total.cosine);
@@ -88,7 +89,7 @@ static bool add_rows(struct invocation *invocation, const struct diff *diff)
         ARENA_NEW(invocation->arena, const struct diff_row *, diff->rows.count);
     if (!ranked)
         return error_no_memory(invocation->error);
-    bool lossy = diff->quantized || diff->narrowed;
+    bool lossy = diff->side->quantized || diff->narrowed;
     size_t count = 0, faulty = 0;
     for (size_t i = 0; i < diff->rows.count; i++) {
         const struct diff_row *row = &diff->rows.items[i];
@@ -185,9 +186,9 @@ static void add_verdict(struct invocation *invocation, const struct diff *diff)
 {
     struct reply *reply = invocation->reply;
     const struct diff_row *first = diff->first;
-    reply_string(reply, "other", diff->other->name);
-    if (diff->other->passes > 1)
-        reply_int(reply, "passes", diff->other->passes);
+    reply_string(reply, "other", diff->side->name);
+    if (diff->side->passes > 1)
+        reply_int(reply, "passes", diff->side->passes);
     reply_int(reply, "compared", (int64_t)diff->rows.count);
     reply_node(reply, "first", first ? first->edge->producer : NULL,
                NODE_LAYOUT "{?  {@dim}{source}{@}?}");
@@ -197,10 +198,10 @@ static void add_verdict(struct invocation *invocation, const struct diff *diff)
                      diff->first_is_own ? "" : "; the node is right, and inherits that");
         if (error->iteration >= 0)
             reply_int(reply, "iteration", error->iteration);
-        if (diff->other->passes > 1)
+        if (diff->side->passes > 1)
             reply_int(reply, "pass", cursor_pass(&invocation->debugger->cursor));
-        if (diff->other->modules && diff->other->modules[first->edge->id])
-            add_module(reply, diff->other->modules[first->edge->id]);
+        if (diff->side->modules && diff->side->modules[first->edge->id])
+            add_module(reply, diff->side->modules[first->edge->id]);
         invocation->code = EXIT_FOUND;
     }
     if (diff->random)
@@ -214,24 +215,25 @@ static void add_verdict(struct invocation *invocation, const struct diff *diff)
                     label_node(diff->flipped).text);
 }
 
-static bool fail_unpaired(struct invocation *invocation, const struct other *other)
+static bool fail_unpaired(struct invocation *invocation, const struct other_side *side)
 {
-    const struct archive *archive = other->archive;
+    struct unmatched unmatched;
+    if (!other_list_unmatched(side, invocation->arena, &unmatched))
+        return error_no_memory(invocation->error);
     error_set(invocation->error, ERROR_USAGE, "nothing in %s could be paired with a node's result",
-              other->name);
-    for (size_t i = 0; archive && i < archive->count && i <= MOST_SHOWN; i++)
+              side->name);
+    for (size_t i = 0; i < unmatched.other_count && i <= MOST_SHOWN; i++)
         error_append(invocation->error, "%s%s", i ? ", " : "; it has ",
-                     i < MOST_SHOWN ? archive->names[i] : "...");
-    if (other->kind != OTHER_RUN_MODE)
-        error_append(invocation->error, "; --map FILE takes lines of OURS = THEIRS");
+                     i < MOST_SHOWN ? unmatched.other[i] : "...");
+    if (!side->run_mode)
+        error_append(invocation->error, "; --map FILE takes lines of OURS = OTHER");
     return false;
 }
 
 static bool report(struct invocation *invocation, const struct diff *diff, struct tolerance asked)
 {
     if (!diff->rows.count)
-        return fail_unpaired(invocation, diff->other);
-    invocation->debugger->stop.ran = diff->ran;
+        return fail_unpaired(invocation, diff->side);
     reply_stop(invocation, true);
     add_verdict(invocation, diff);
     add_worst_output(invocation->reply, diff);
@@ -241,40 +243,41 @@ static bool report(struct invocation *invocation, const struct diff *diff, struc
     reply_changes(invocation, diff);
     /* Quantisation is over tolerance from its first node on, so there the ranking is the answer. */
     reply_layout(invocation->reply,
-                 !diff->first      ? "{@good}agrees{@} with {other} in {compared:+tensor}{? over "
-                                     "{passes} passes?}\n" SAMPLES OUTPUTS BUILDS
-                 : diff->quantized ? SAMPLES OUTPUTS TABLE BUILDS
+                 !diff->first ? "{@good}agrees{@} with {other} in {compared:+tensor}{? over "
+                                "{passes} passes?}\n" SAMPLES OUTPUTS BUILDS
+                 : diff->side->quantized ? SAMPLES OUTPUTS TABLE BUILDS
                      "first over tolerance: {first}\n" ADVICE
-                                   : SAMPLES VERDICT TABLE OUTPUTS BUILDS ADVICE);
+                                         : SAMPLES VERDICT TABLE OUTPUTS BUILDS ADVICE);
     return true;
 }
 
-/* What is left once the tolerance has been taken. */
-static bool read_request(struct invocation *invocation, char **words, struct other_request *request)
+static bool read_request(struct invocation *invocation, struct other_request *request)
 {
-    struct arena *arena = invocation->arena;
-    *request = (struct other_request){ 0 };
-    for (bool excepting = false; *words; words++) {
-        const char *word = *words;
-        if (text_starts_with(word, "--map=") || (strcmp(word, "--map") == 0 && words[1])) {
-            request->map = find_path(invocation, word[5] ? word + 6 : *++words);
-        } else if (strcmp(word, "--all") == 0) {
-            request->by_sample = true;
-        } else if (text_starts_with(word, "--") ||
-                   (request->name && !excepting && (strcmp(word, "except") != 0 || !words[1]))) {
-            fail_usage(invocation);
-            error_prefix(invocation->error, "\"%s\" was not expected; ", word);
-            return false;
-        } else if (!request->name) {
-            request->name = find_path(invocation, word);
-        } else if (excepting) {
-            request->except = add_pattern(invocation, request->except, *words);
-        } else {
-            excepting = true;
-        }
+    const char *name = take_word(invocation);
+    *request = (struct other_request){ .by_sample = option_given(invocation, "--all") };
+    return (name || fail_usage(invocation)) && (request->name = find_path(invocation, name)) &&
+           option_path(invocation, "--map", &request->map) &&
+           take_exceptions(invocation, &request->except);
+}
+
+static void add_survey(struct reply *reply, const struct survey *survey)
+{
+    const struct top_one *top = &survey->top_one;
+    reply_int(reply, "samples", survey->visited);
+    reply_int(reply, "samples_over", survey->over);
+    reply_int(reply, "_sample", survey->guilty);
+    if (!top->count) {
+        reply_null(reply, "top1");
+        return;
     }
-    return arena->failed ? error_no_memory(invocation->error)
-                         : request->name || fail_usage(invocation);
+    struct reply *object =
+        reply_object(reply, "top1", "top-1 of {tensor} agrees in {agreeing} of {count} ({_share})");
+    double share = (double)top->agreeing / (double)top->count;
+    reply_string(object, "tensor", top->edge->name);
+    reply_int(object, "agreeing", top->agreeing);
+    reply_int(object, "count", top->count);
+    reply_real(object, "agreement", share);
+    reply_printf(object, "_share", "%g%%", floor(1e4 * share) / 100);
 }
 
 #define FELL_BACK \
@@ -284,52 +287,63 @@ static bool read_request(struct invocation *invocation, char **words, struct oth
 static bool diff_once(struct invocation *invocation, const struct other_request *request,
                       struct tolerance tolerance, struct diff *diff)
 {
-    struct other *other =
+    struct other_side *side =
         other_open(invocation->debugger, request, &invocation->notes, invocation->error);
-    if (!other)
+    if (!side)
         return false;
-    const struct gpu *gpu = device_is_name(request->name) ? other->run_mode.device->gpu : NULL;
-    int64_t before = gpu ? gpu->fell_back : 0;
-    bool ok =
-        diff_run(diff, other, tolerance, invocation->arena, &invocation->notes, invocation->error);
-    if (gpu && gpu->fell_back > before && !strstr(text_string(&invocation->notes), FELL_BACK))
+    const struct device *device =
+        device_is_name(request->name) ? side->run_mode->device : &cpu_device;
+    int64_t before = device_describe(device).fell_back;
+    bool ok = diff_run(diff, side, tolerance, true, invocation->arena, &invocation->notes,
+                       invocation->error);
+    if (device_describe(device).fell_back > before &&
+        !strstr(text_string(&invocation->notes), FELL_BACK))
         text_add(&invocation->notes, FELL_BACK);
     return ok;
+}
+
+static bool diff_all(struct invocation *invocation, const struct other_request *request,
+                     struct tolerance tolerance, struct diff *diff)
+{
+    struct survey survey;
+    if (!diff_samples(diff, &survey, invocation->debugger, request, tolerance, invocation->arena,
+                      &invocation->notes, invocation->error))
+        return false;
+    add_survey(invocation->reply, &survey);
+    return true;
 }
 
 static bool diff_command(struct invocation *invocation)
 {
     struct tolerance tolerance;
     struct other_request request;
-    char **words;
-    if (!take_tolerance(invocation, &tolerance, &words) ||
-        !read_request(invocation, words, &request))
+    if (!option_tolerance(invocation, &tolerance) || !read_request(invocation, &request))
         return false;
     struct diff diff = { 0 };
-    bool ok = request.by_sample ? diff_all_samples(invocation, &request, tolerance, &diff)
-                                : diff_once(invocation, &request, tolerance, &diff);
-    ok = ok && report(invocation, &diff, tolerance);
+    bool ok = (request.by_sample ? diff_all : diff_once)(invocation, &request, tolerance, &diff) &&
+              report(invocation, &diff, tolerance);
     diff_free(&diff);
     return ok;
 }
 
 const struct command diff_commands[] = {
     { .name = "diff",
-      .usage = "OTHER [TOLERANCE] [--map FILE] [--all]",
+      .usage = "OTHER",
+      .options = OPTIONS(TOLERANCE_OPTIONS, { "--map", "FILE" }, { "--all", NULL }),
       .summary = "find the node at which another run diverges from ours",
       .help =
           "Runs the model beside OTHER: a device, a precision (with `except PATTERN`), another "
           "model, or saved tensors (.npz, a folder of .npy or .pb, Polygraphy's .json). Gives "
           "each node's own error, with both sides fed the same inputs, and its total error, "
-          "and leaves the run at the first node over tolerance. TOLERANCE is as for `test`; "
-          "FILE has lines of OURS = THEIRS. Afterwards $other:TENSOR is the other side's value. "
+          "and leaves the run at the first node over tolerance. The tolerance is as for `test`; "
+          "FILE has lines of OURS = OTHER. Afterwards $other:TENSOR is the other side's value. "
           "Where inputs are fed, a folder with a file for each pass, or Polygraphy's iterations, "
           "are compared pass by pass. --all ranks the nodes over all samples, gives the top-1 "
           "agreement and loads the guilty sample; saved tensors then have a set for each.",
       .example = "diff f64",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_FILES,
-      .words = "cpu cuda native f64 f16 bf16 except --all --map --rtol --atol --of-peak",
+      .words = "cpu cuda native f64 f16 bf16 except",
       .view = "Diff",
       .handler = diff_command },
     { 0 },

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "engine/analysis/diff/pairing_graph.h"
 #include "src/commands/parts.h"
 
 enum { MOST_NAMED = 3, WIDEST = 40, MOST_LINES = 4 };
@@ -28,59 +27,16 @@ static void add_strays(struct reply *list, struct reply *summaries, const char *
     }
 }
 
-/* The results that depend on the inputs and are not `paired`, in the graphs that are `searched`.
- * One that is only paired in another type, as before its quantisation, is not listed. */
-static size_t list_unpaired(const struct facts *facts, bool *paired, const bool *searched,
-                            const char **names)
-{
-    const struct model *model = facts->program->model;
-    size_t count = 0;
-    for (size_t i = 0; i < model->edges.count; i++)
-        paired[pairing_graph_source(facts, model->edges.items[i])->id] |= paired[i];
-    for (size_t i = 0; i < model->edges.count; i++) {
-        const struct edge *edge = model->edges.items[i];
-        if (edge->producer && !paired[pairing_graph_source(facts, edge)->id] &&
-            facts_edge_varies(facts, edge) && (!edge->graph->owner || searched[edge->graph->id]))
-            names[count++] = edge->name;
-    }
-    return count;
-}
-
 bool reply_unmatched(struct invocation *invocation, const struct diff *diff)
 {
-    const struct other *other = diff->other;
-    const struct model *ours = invocation->model;
-    const struct model *theirs = other->kind == OTHER_MODEL ? other->runtime->model : ours;
-    struct arena *arena = invocation->arena;
-    size_t saved = other->archive ? other->archive->count : 0;
-    const char **names =
-        ARENA_NEW(arena, const char *, ours->edges.count + theirs->edges.count + saved);
-    bool *our_edges = ARENA_NEW(arena, bool, ours->edges.count);
-    bool *our_graphs = ARENA_NEW(arena, bool, ours->graphs.count);
-    bool *their_edges = ARENA_NEW(arena, bool, theirs->edges.count);
-    bool *their_graphs = ARENA_NEW(arena, bool, theirs->graphs.count);
-    if (arena->failed)
+    struct unmatched unmatched;
+    if (!other_list_unmatched(diff->side, invocation->arena, &unmatched))
         return error_no_memory(invocation->error);
-    for (size_t i = 0; i < ours->edges.count; i++) {
-        const struct edge *partner = other->kind == OTHER_MODEL ? other->pairing.edges[i] : NULL;
-        our_edges[i] = other->names[i] != NULL;
-        if (partner)
-            their_edges[partner->id] = their_graphs[partner->graph->id] =
-                our_graphs[ours->edges.items[i]->graph->id] = true;
-    }
-
     struct reply *list = reply_list(invocation->reply, "unmatched");
     struct reply *line = reply_object(invocation->reply, "_unmatched", "{?not paired: {sides}\n?}");
     struct reply *sides = reply_list(line, "sides");
-    add_strays(list, sides, "ours", names,
-               list_unpaired(invocation->debugger->runtime->facts, our_edges, our_graphs, names));
-    size_t count = other->kind == OTHER_MODEL
-                       ? list_unpaired(other->runtime->facts, their_edges, their_graphs, names)
-                       : 0;
-    for (size_t i = 0; i < saved; i++)
-        if (!other->used[i])
-            names[count++] = other->archive->names[i];
-    add_strays(list, sides, "other", names, count);
+    add_strays(list, sides, "ours", unmatched.ours, unmatched.our_count);
+    add_strays(list, sides, "other", unmatched.other, unmatched.other_count);
     return true;
 }
 

@@ -11,9 +11,4 @@ bool reply_unmatched(struct invocation *invocation, const struct diff *diff);
 /* Adds "changes", and their lines of text as "_changes". */
 void reply_changes(struct invocation *invocation, const struct diff *diff);
 
-/* Compares all samples, and leaves the guilty one loaded. `diff` is that one's, with the worst
- * figures of them all. Adds "samples", "samples_over" and "top1". */
-bool diff_all_samples(struct invocation *invocation, const struct other_request *request,
-                      struct tolerance tolerance, struct diff *diff);
-
 #endif

@@ -18,17 +18,16 @@ static bool test_command(struct invocation *invocation)
         [VERDICT_FAILED] = { "error", "{@error}ERROR{@}   {path}: {message:text}", EXIT_NODE },
     };
     struct tolerance tolerance;
-    char **folders;
-    if (!take_tolerance(invocation, &tolerance, &folders))
+    if (!option_tolerance(invocation, &tolerance))
         return false;
-    if (!folders[0])
+    if (!*invocation->arguments)
         return fail_usage(invocation);
 
     struct reply *list = reply_list(invocation->reply, "tests");
     int64_t passed = 0, count = 0;
-    for (; folders[count]; count++) {
+    for (; *invocation->arguments; count++) {
         struct test_result result;
-        const char *path = find_path(invocation, folders[count]);
+        const char *path = find_path(invocation, take_word(invocation));
         if (!path)
             return false;
         test_folder(invocation->debugger, path, tolerance, &result);
@@ -40,7 +39,7 @@ static bool test_command(struct invocation *invocation)
         reply_string(object, "message",
                      result.verdict == VERDICT_PASSED ? NULL : result.reason.message);
         reply_real(object, "max_abs", result.max_abs);
-        if (invocation->debugger->settings.device->gpu)
+        if (!device_is_cpu(invocation->debugger->settings.device))
             reply_int(object, "fell_back", result.fell_back);
         reply_string(object, "_fell_back",
                      result.fell_back ? label_plural(result.fell_back, "node").text : NULL);
@@ -58,16 +57,16 @@ static bool test_command(struct invocation *invocation)
 
 const struct command test_commands[] = {
     { .name = "test",
-      .usage = "DIR... [TOLERANCE]",
+      .usage = "DIR...",
+      .options = OPTIONS(TOLERANCE_OPTIONS),
       .summary = "run folders in ONNX's test layout",
       .help = "Runs each folder's model.onnx on its test_data_set_K and compares the outputs. It "
               "needs no open model. "
-              "TOLERANCE is --rtol R, --atol A and --of-peak F, a share of the tensor's largest "
-              "value that is added to A.",
+              "An element may differ by R times its size, plus A, plus F times the tensor's "
+              "largest value.",
       .example = "test case/ --rtol 1e-2",
       .flags = COMMAND_NO_MODEL,
       .completes = COMPLETE_FILES,
-      .words = "--rtol --atol --of-peak",
       .handler = test_command },
     { 0 },
 };

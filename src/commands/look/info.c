@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/devices/gpu.h"
+#include "engine/devices/host.h"
 #include "engine/kernels/product/blas.h"
 #include "engine/kernels/product/sgemm.h"
 #include "engine/ops/registry.h"
@@ -173,7 +175,7 @@ static struct label label_version(int version)
 static void list_gpus(struct reply *list, struct devices *devices)
 {
     struct error error;
-    int count = devices_count_gpus(devices, &error);
+    int count = gpus_count(devices, &error);
     for (int i = 0; i < count || !i; i++) {
         struct plugin_device gpu;
         struct reply *row = reply_object(
@@ -181,7 +183,7 @@ static void list_gpus(struct reply *list, struct devices *devices)
             "{@bold}{name}{@}  {?{model}, {memory:bytes}, compute capability {capability}, driver "
             "for CUDA {driver}?}{?{_both:flag}; ?}{?{@dim}{reason}{@}?}");
         reply_string(row, "name", count ? label_printf("cuda:%d", i).text : "cuda");
-        bool known = count && devices_describe(devices, i, &gpu, &error);
+        bool known = count && gpus_describe(devices, i, &gpu, &error);
         reply_bool(row, "usable", known && !*gpu.unusable.text);
         reply_bool(row, "_both", known && *gpu.unusable.text);
         if (!known || *gpu.unusable.text)
@@ -241,18 +243,21 @@ static bool show_memory(struct invocation *invocation)
     reply_int(reply, "history", (int64_t)debugger->runtime->store.history.bytes);
     reply_int(reply, "checkpoints", debugger->checkpoints.count);
     struct reply *gpus = reply_list(reply, "gpus");
-    for (const struct device *device = NULL;
-         (device = devices_next(&invocation->session->devices, device));) {
+    for (const struct device *device = invocation->session->devices.open; device;
+         device = device->next) {
+        struct device_state state = device_describe(device);
+        if (!state.memory)
+            continue;
         struct reply *row = reply_object(
             gpus, NULL,
             "{@bold}{name}{@}: {used:bytes} of {budget:bytes} in use, and {peak:bytes} at the "
             "peak; {uploaded:bytes} copied to it and {downloaded:bytes} back");
         reply_string(row, "name", device->name);
-        reply_int(row, "budget", (int64_t)device->gpu->pool.budget);
-        reply_int(row, "used", (int64_t)device->gpu->pool.live);
-        reply_int(row, "peak", (int64_t)device->gpu->pool.peak);
-        reply_int(row, "uploaded", device->gpu->uploaded);
-        reply_int(row, "downloaded", device->gpu->downloaded);
+        reply_int(row, "budget", (int64_t)state.memory->budget);
+        reply_int(row, "used", (int64_t)state.memory->live);
+        reply_int(row, "peak", (int64_t)state.memory->peak);
+        reply_int(row, "uploaded", state.uploaded);
+        reply_int(row, "downloaded", state.downloaded);
     }
     reply_layout(reply, "{used:bytes} of {budget:bytes} in use, and {peak:bytes} at the peak\n"
                         "{weights:bytes} of weights, {history:bytes} of recent results, "

@@ -29,16 +29,13 @@ static bool device_command(struct invocation *invocation)
         (name && !(device = devices_find(&invocation->session->devices, name, &invocation->notes,
                                          invocation->error))))
         return false;
+    if (name && !debugger_set_device(debugger, device, invocation->error))
+        return false;
     if (!invocation->model) {
-        debugger->settings.device = device;
         reply_string(invocation->reply, "device", device->name);
         reply_layout(invocation->reply, "on {@bold}{device}{@}");
         return true;
     }
-    const struct run_mode *now = debugger_run_mode(debugger);
-    if (name &&
-        !debugger_set_run_mode(debugger, device, now->precision, now->except, invocation->error))
-        return false;
     reply_run_mode(invocation, name != NULL);
     return true;
 }
@@ -52,13 +49,7 @@ static bool precision_command(struct invocation *invocation)
         return error_fail(invocation->error, ERROR_USAGE,
                           "there is no precision \"%s\"; there are native, f64, f16 and bf16",
                           name);
-    bool excepting = take_keyword(invocation, "except");
-    if (excepting && !*invocation->arguments)
-        return fail_usage(invocation);
-    while (excepting && *invocation->arguments)
-        if (!(except = add_pattern(invocation, except, take_word(invocation))))
-            return false;
-    if (!expect_no_more(invocation) ||
+    if (!take_exceptions(invocation, &except) ||
         (name && !debugger_set_run_mode(debugger, debugger_run_mode(debugger)->device, precision,
                                         except, invocation->error)))
         return false;

@@ -27,7 +27,7 @@ static bool feeds_changed(struct invocation *invocation)
 {
     struct debugger *debugger = invocation->debugger;
     if (cursor_pass(&debugger->cursor) > 0) {
-        if (!debugger_restart(debugger, NULL, 0, invocation->error))
+        if (!debugger_restart(debugger, NULL, invocation->error))
             return false;
         text_add(&invocation->notes, "the run was restarted, since its passes had other feeds\n");
     }

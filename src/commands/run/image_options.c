@@ -6,6 +6,17 @@
 
 #include "src/commands/arguments.h"
 
+const struct command_option image_option_table[] = {
+    { "--layout", "nchw|nhwc" },
+    { "--bgr", NULL },
+    { "--resize", "bicubic|bilinear" },
+    { "--scale", "S" },
+    { "--mean", "M" },
+    { "--std", "D" },
+    { "--imagenet", NULL },
+    { 0 },
+};
+
 /* One number or three, each of which may be a fraction. */
 static bool read_numbers(const char *text, struct per_channel *numbers, bool may_be_zero)
 {
@@ -24,35 +35,6 @@ static bool read_numbers(const char *text, struct per_channel *numbers, bool may
     return false;
 }
 
-static bool set_option(struct image_options *options, const char *name, const char *text,
-                       struct error *error)
-{
-    if (strcmp(name, "--layout") == 0) {
-        options->layout = text_ends_with(text, "chw")   ? LAYOUT_CHANNELS_FIRST
-                          : text_ends_with(text, "hwc") ? LAYOUT_CHANNELS_LAST
-                                                        : LAYOUT_FOUND;
-        return options->layout || error_fail(error, ERROR_USAGE, "--layout takes nchw or nhwc");
-    }
-    if (strcmp(name, "--resize") == 0) {
-        options->filter = strcmp(text, "bilinear") == 0 ? FILTER_BILINEAR : FILTER_BICUBIC;
-        return options->filter == FILTER_BILINEAR || strcmp(text, "bicubic") == 0 ||
-               error_fail(error, ERROR_USAGE, "--resize takes bicubic or bilinear");
-    }
-    struct per_channel *numbers = strcmp(name, "--scale") == 0  ? &options->scale
-                                  : strcmp(name, "--mean") == 0 ? &options->mean
-                                  : strcmp(name, "--std") == 0  ? &options->deviation
-                                                                : NULL;
-    if (!numbers)
-        return error_fail(error, ERROR_USAGE,
-                          "\"%s\" was not expected; a picture takes --layout, --bgr, --resize, "
-                          "--scale, --mean, --std and --imagenet",
-                          name);
-    return read_numbers(text, numbers, numbers == &options->mean) ||
-           error_fail(error, ERROR_USAGE,
-                      "%s needs one number or three%s, as in 0.5 or 1/2,1/4,1/8", name,
-                      numbers == &options->mean ? "" : " other than 0");
-}
-
 /* Fills in what no other option has given. */
 static void use_imagenet(struct image_options *options)
 {
@@ -67,55 +49,48 @@ static void use_imagenet(struct image_options *options)
             (struct per_channel){ 3, { deviation[first], deviation[1], deviation[last] } };
 }
 
-static bool read_options(struct invocation *words, struct image_options *options)
+static bool read_per_channel(struct invocation *invocation, const char *name, bool may_be_zero,
+                             struct per_channel *numbers)
 {
-    bool imagenet = false;
-    for (char *word; (word = take_word(words));) {
-        if (strcmp(word, "--bgr") == 0) {
-            options->bgr = true;
-        } else if (strcmp(word, "--imagenet") == 0) {
-            imagenet = true;
-        } else {
-            char *equals = strchr(word, '=');
-            const char *text = equals ? equals + 1 : take_word(words);
-            if (equals)
-                *equals = '\0';
-            if (!set_option(options, word, text ? text : "", words->error))
-                return false;
-        }
-    }
-    if (imagenet)
+    const char *text = option_text(invocation, name);
+    return !text || read_numbers(text, numbers, may_be_zero) ||
+           error_fail(invocation->error, ERROR_USAGE,
+                      "%s needs one number or three%s, as in 0.5 or 1/2,1/4,1/8", name,
+                      may_be_zero ? "" : " other than 0");
+}
+
+static bool read_options(struct invocation *invocation, struct image_options *options)
+{
+    const char *layout = option_text(invocation, "--layout"),
+               *filter = option_text(invocation, "--resize");
+    if (layout && !text_ends_with(layout, "chw") && !text_ends_with(layout, "hwc"))
+        return error_fail(invocation->error, ERROR_USAGE, "--layout takes nchw or nhwc");
+    if (filter && strcmp(filter, "bicubic") != 0 && strcmp(filter, "bilinear") != 0)
+        return error_fail(invocation->error, ERROR_USAGE, "--resize takes bicubic or bilinear");
+    if (layout)
+        options->layout =
+            text_ends_with(layout, "chw") ? LAYOUT_CHANNELS_FIRST : LAYOUT_CHANNELS_LAST;
+    options->filter = filter && strcmp(filter, "bilinear") == 0 ? FILTER_BILINEAR : FILTER_BICUBIC;
+    options->bgr = option_given(invocation, "--bgr");
+    if (!read_per_channel(invocation, "--scale", false, &options->scale) ||
+        !read_per_channel(invocation, "--mean", true, &options->mean) ||
+        !read_per_channel(invocation, "--std", false, &options->deviation))
+        return false;
+    if (option_given(invocation, "--imagenet"))
         use_imagenet(options);
     return true;
 }
 
-bool take_image_options(struct invocation *invocation, bool of_folder,
+bool read_image_options(struct invocation *invocation, const char *path, bool of_folder,
                         const struct image_options **options)
 {
     *options = NULL;
-    char *source = invocation->arguments;
-    /* A file's name may hold dashes too, so they start options only after a whole name. */
-    for (char *dashes = source; !path_exists(source) && (dashes = strstr(dashes, " --"));
-         dashes++) {
-        char *end = dashes;
-        while (end > source && end[-1] == ' ')
-            end--;
-        const char *typed = arena_string(invocation->arena, source, (size_t)(end - source));
-        const char *path = typed ? find_path(invocation, typed) : NULL;
-        struct image_options *given = ARENA_NEW(invocation->arena, struct image_options, 1);
-        if (!path || !given)
-            return error_no_memory(invocation->error);
-        bool is_folder = path_is_folder(path);
-        if (!is_folder && !format_of(path))
-            continue;
-        if (of_folder ? !is_folder : !image_is_format(format_of(path)))
-            return error_fail(invocation->error, ERROR_USAGE,
-                              "only a %s takes options, and %s is none",
-                              of_folder ? "folder of pictures" : "picture", path);
-        struct invocation words = { .arguments = dashes + 1, .error = invocation->error };
-        *end = '\0';
-        *options = given;
-        return read_options(&words, given);
-    }
-    return true;
+    if (!any_option_given(invocation))
+        return true;
+    if (of_folder ? !path_is_folder(path) : !image_is_format(format_of(path)))
+        return error_fail(invocation->error, ERROR_USAGE, "only a %s takes options, and %s is none",
+                          of_folder ? "folder of pictures" : "picture", path);
+    struct image_options *given = ARENA_NEW(invocation->arena, struct image_options, 1);
+    *options = given;
+    return given ? read_options(invocation, given) : error_no_memory(invocation->error);
 }

@@ -46,10 +46,7 @@ bool list_inputs(struct invocation *invocation)
 /* Takes "NAME=" where it is there. `*edge` is NULL where it is not. */
 static bool take_input_name(struct invocation *invocation, const struct edge **edge)
 {
-    const char *equals = strchr(invocation->arguments, '='),
-               *option = strstr(invocation->arguments, " --");
-    bool has_none = strspn(invocation->arguments, "\"'") || path_exists(invocation->arguments) ||
-                    (equals && option && option < equals);
+    bool has_none = strspn(invocation->arguments, "\"'") || path_exists(invocation->arguments);
     const char *name = has_none ? NULL : take_assigned(invocation);
     *edge = name ? find_input(invocation, name) : NULL;
     return *edge || !name;
@@ -84,7 +81,7 @@ static bool give_expression(struct invocation *invocation, const struct edge *ed
     return ok;
 }
 
-static bool give_source(struct invocation *invocation, const struct edge *edge,
+static bool give_source(struct invocation *invocation, const struct edge *edge, const char *path,
                         const struct image_options *options)
 {
     static const char *const fillings[] = {
@@ -95,9 +92,6 @@ static bool give_source(struct invocation *invocation, const struct edge *edge,
         if (strcmp(source, fillings[i]) == 0)
             return fill_inputs(invocation, edge, (enum filling)i);
 
-    const char *path = find_path(invocation, source);
-    if (!path)
-        return false;
     struct viewpoint viewpoint = debugger_viewpoint(invocation->debugger);
     struct expr_names names = viewpoint_names(&viewpoint);
     bool is_expression = !path_exists(path) && !format_of(path) &&
@@ -111,11 +105,13 @@ static bool input_command(struct invocation *invocation)
 {
     const struct edge *edge;
     const struct image_options *options;
-    if (!take_input_name(invocation, &edge) || !take_image_options(invocation, false, &options))
+    if (!take_input_name(invocation, &edge))
         return false;
     if (!*invocation->arguments)
         return fail_usage(invocation);
-    if (!give_source(invocation, edge, options))
+    const char *path = find_path(invocation, invocation->arguments);
+    if (!path || !read_image_options(invocation, path, false, &options) ||
+        !give_source(invocation, edge, path, options))
         return false;
     invocation->session->said_made_up = false;
     return list_inputs(invocation);
@@ -142,7 +138,8 @@ static bool dim_command(struct invocation *invocation)
 
 const struct command input_commands[] = {
     { .name = "input",
-      .usage = "[NAME=]SOURCE [OPTION...]",
+      .usage = "[NAME=]SOURCE",
+      .options = image_option_table,
       .summary = "give the model an input",
       .help = "SOURCE is a file (.npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin "
               "or .raw, .png, .jpg, .bmp, .wav, .flac, .mp3 or .ogg), a folder of "
@@ -157,7 +154,7 @@ const struct command input_commands[] = {
               "An input that is not given is made up, seeded and legal. The run restarts.",
       .example = "input image=zeros",
       .completes = COMPLETE_INPUTS | COMPLETE_FILES,
-      .words = "random zeros ones --layout --bgr --resize --scale --mean --std --imagenet",
+      .words = "random zeros ones",
       .handler = input_command },
     { .name = "dim",
       .usage = "NAME=N",

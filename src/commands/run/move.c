@@ -1,10 +1,10 @@
 /* Commands that move the run. */
 #include <string.h>
 
+#include "engine/debugger/samples.h"
 #include "engine/exec/feeds.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
-#include "src/commands/run/samples.h"
 
 static bool make_move(struct invocation *invocation, struct move move)
 {
@@ -71,7 +71,6 @@ static bool run_passes(struct invocation *invocation, int64_t passes)
         text_add(&invocation->notes,
                  "no input is fed, so every pass has the same inputs (see `help feed`)\n");
     tokens.list = tokens.input ? reply_list(invocation->reply, "tokens") : NULL;
-    invocation->debugger->cursor.passes = passes;
     if (!make_move(invocation, (struct move){ .kind = MOVE_CONTINUE,
                                               .watch = tokens.input ? collect_token : NULL,
                                               .context = &tokens }))
@@ -80,32 +79,12 @@ static bool run_passes(struct invocation *invocation, int64_t passes)
     return true;
 }
 
-/* The same run for one sample after another. */
-struct sweep {
-    const struct edge **targets;
-    int count;
-    int64_t passes;
-    int64_t ran;
-    double millis;
-};
-
-static bool run_sample(struct invocation *invocation, void *context, bool *stop)
+static bool run_samples(struct invocation *invocation, int64_t first, const struct run_goal *goal)
 {
-    struct sweep *sweep = context;
-    struct debugger *debugger = invocation->debugger;
-    if (!debugger_restart(debugger, sweep->targets, sweep->count, invocation->error))
-        return false;
-    debugger->cursor.passes = sweep->passes;
-    bool ok = debugger_move(debugger, &(struct move){ .kind = MOVE_CONTINUE }, invocation->error);
-    debugger->stop.ran = sweep->ran += debugger->stop.ran;
-    debugger->stop.millis = sweep->millis += debugger->stop.millis;
-    *stop = debugger->stop.reason != STOP_DONE;
-    return ok;
-}
-
-static bool run_samples(struct invocation *invocation, int64_t first, struct sweep sweep)
-{
-    bool ok = samples_visit(invocation, first, run_sample, &sweep);
+    int64_t visited;
+    bool ok = samples_run(invocation->debugger, first, goal, &visited, invocation->error);
+    if (visited)
+        reply_int(invocation->reply, "samples", visited);
     if (!ok && invocation->error->kind <= ERROR_FILE && !invocation->error->node)
         return false;
     reply_stop(invocation, ok);
@@ -118,35 +97,23 @@ static bool run_command(struct invocation *invocation)
 {
     const struct edge **targets =
         ARENA_NEW(invocation->arena, const struct edge *, strlen(invocation->arguments));
-    int count = 0;
-    int64_t passes = 1, first = -1;
+    struct run_goal goal = { .targets = targets, .passes = 1 };
     if (!targets)
         return error_no_memory(invocation->error);
+    if (!option_count(invocation, "--passes", &goal.passes))
+        return false;
     while (*invocation->arguments) {
-        if (take_keyword(invocation, "--all")) {
-            first = 0;
-            continue;
-        }
-        if (take_keyword(invocation, "--rest")) {
-            first = invocation->debugger->runtime->inputs.sample + 1;
-            continue;
-        }
-        if (take_keyword(invocation, "--passes")) {
-            passes = 0;
-            if (!take_count(invocation, &passes) || (!passes && !fail_usage(invocation)))
-                return false;
-            continue;
-        }
         const struct edge *edge = find_edge(invocation, take_word(invocation));
         if (!edge)
             return false;
-        targets[count++] = outermost(edge);
+        targets[goal.target_count++] = outermost(edge);
     }
-    if (first >= 0)
-        return run_samples(invocation, first,
-                           (struct sweep){ .targets = targets, .count = count, .passes = passes });
-    return debugger_restart(invocation->debugger, targets, count, invocation->error) &&
-           run_passes(invocation, passes);
+    if (option_given(invocation, "--rest"))
+        return run_samples(invocation, invocation->debugger->runtime->inputs.sample + 1, &goal);
+    if (option_given(invocation, "--all"))
+        return run_samples(invocation, 0, &goal);
+    return debugger_restart(invocation->debugger, &goal, invocation->error) &&
+           run_passes(invocation, goal.passes);
 }
 
 static bool step_command(struct invocation *invocation)
@@ -200,7 +167,7 @@ static bool until_command(struct invocation *invocation)
 static bool restart_command(struct invocation *invocation)
 {
     if (!expect_no_more(invocation) ||
-        !debugger_restart(invocation->debugger, NULL, 0, invocation->error))
+        !debugger_restart(invocation->debugger, NULL, invocation->error))
         return false;
     reply_stop(invocation, true);
     return true;
@@ -237,14 +204,14 @@ const struct command move_commands[] = {
     { .name = "run",
       .key = 'r',
       .alias = "r",
-      .usage = "[TENSOR...] [--passes N] [--all|--rest]",
+      .usage = "[TENSOR...]",
+      .options = OPTIONS({ "--passes", "N" }, { "--all", NULL }, { "--rest", NULL }),
       .summary = "run from the start",
       .help =
           "Runs from the start to a breakpoint or the end. With tensors, runs only the nodes that "
           "they need. With --passes, runs the model N times, with the feeds applied between them. "
           "With --all, runs each of the samples until one stops; --rest goes on with those after "
           "it.",
-      .words = "--passes --all --rest",
       .example = "run logits",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS,

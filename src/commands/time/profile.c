@@ -22,26 +22,23 @@ static bool take_runs(struct invocation *invocation, int64_t *runs)
                        invocation->command->name, MOST_RUNS));
 }
 
-static bool take_file(struct invocation *invocation, bool is_output, const char **path)
-{
-    const char *word = take_word(invocation);
-    if (!word)
-        return fail_usage(invocation);
-    *path = is_output ? find_output_path(invocation, word) : find_path(invocation, word);
-    return *path != NULL;
-}
-
+/* Its words may come in any order. */
 static bool take_request(struct invocation *invocation, struct request *request)
 {
+    const char *csv = option_text(invocation, "--csv");
+    if (csv && !(request->csv = find_output_path(invocation, csv)))
+        return false;
     for (const char *before = NULL; before != invocation->arguments;) {
         before = invocation->arguments;
-        if ((!request->runs && !text_starts_with(invocation->arguments, "--") &&
-             !take_runs(invocation, &request->runs)) ||
-            (!request->import && take_keyword(invocation, "import") &&
-             !take_file(invocation, false, &request->import)) ||
-            (!request->csv && take_keyword(invocation, "--csv") &&
-             !take_file(invocation, true, &request->csv)))
+        if (!request->runs && !take_runs(invocation, &request->runs))
             return false;
+        if (!request->import && take_keyword(invocation, "import")) {
+            const char *file = take_word(invocation);
+            if (!file)
+                return fail_usage(invocation);
+            if (!(request->import = find_path(invocation, file)))
+                return false;
+        }
         if (request->grouping == BY_NODE)
             request->grouping = take_keyword(invocation, "op")      ? BY_OP
                                 : take_keyword(invocation, "scope") ? BY_SCOPE
@@ -56,20 +53,20 @@ static bool profile_command(struct invocation *invocation)
     if (!take_request(invocation, &request))
         return false;
     struct error *error = invocation->error;
-    struct ort_profile theirs = { 0 };
+    struct ort_profile other = { 0 };
     struct profile ours;
     struct imported imported;
     bool ok =
-        (!request.import || ort_profile_read(&theirs, request.import, error)) &&
+        (!request.import || ort_profile_read(&other, request.import, error)) &&
         profile_measure(invocation->debugger, (int)request.runs, invocation->arena, &ours, error) &&
-        (!request.import ||
-         imported_join(&theirs, invocation->model, &ours, invocation->arena, &imported, error)) &&
+        (!request.import || imported_join(&other, invocation->debugger->runtime->program, &ours,
+                                          invocation->arena, &imported, error)) &&
         reply_profile(invocation, &ours, request.import ? &imported : NULL, request.grouping) &&
         (!request.csv || profile_write_csv(invocation->reply, request.csv, error));
-    if (ok && theirs.runs.count == 1)
+    if (ok && other.runs.count == 1)
         text_add(&invocation->notes,
                  "onnxruntime's profile has only one run, so its times include warming up\n");
-    ort_profile_free(&theirs);
+    ort_profile_free(&other);
     return ok;
 }
 
@@ -96,7 +93,7 @@ static bool bench_command(struct invocation *invocation)
     double median = bench.sum.millis;
     reply_node(reply, "node", node, NODE_LAYOUT);
     reply_device(reply, &bench.sum);
-    reply_bool(reply, "_on_cpu", !bench.sum.device->gpu);
+    reply_bool(reply, "_on_cpu", device_is_cpu(bench.sum.device));
     reply_string(reply, "_fallback", fallback_reason(bench.sum.fallback));
     reply_int(reply, "runs", bench.runs);
     reply_int(reply, "threads", invocation->debugger->machine.threads);
@@ -138,7 +135,8 @@ static bool trace_command(struct invocation *invocation)
 
 const struct command profile_commands[] = {
     { .name = "profile",
-      .usage = "[import FILE] [RUNS] [op|scope] [--csv FILE]",
+      .usage = "[import FILE] [RUNS] [op|scope]",
+      .options = OPTIONS({ "--csv", "FILE" }),
       .summary = "time every node",
       .help =
           "Warms up, runs RUNS passes of its own, and shows the median time of each node, "
@@ -148,7 +146,7 @@ const struct command profile_commands[] = {
       .example = "profile 5 op",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_FILES,
-      .words = "op scope import --csv",
+      .words = "op scope import",
       .view = "Profile",
       .handler = profile_command },
     { .name = "bench",

@@ -19,7 +19,7 @@ enum { MOST_SHOWN = 25, MOST_LEFT_OVER = 8, LEAST_NAME = 12, NUMBERS_WIDTH = 48 
 #define GPU_COLUMNS \
     "\v{@time}{ms:ms}{@}\v{share:percent}\v{_gflops}\v{_gb_per_s}\v{_copy_ms:ms}\t{device}"
 #define BOTH_HEADER \
-    "\v{@dim}onnxview{@}\v{@dim}share{@}\v{@dim}{_theirs}{@}\v{?{@dim}{_gpu}{@}?}\v{@dim}ratio{@}"
+    "\v{@dim}onnxview{@}\v{@dim}share{@}\v{@dim}{_other}{@}\v{?{@dim}{_gpu}{@}?}\v{@dim}ratio{@}"
 #define BOTH_COLUMNS \
     "\v{@time}{ms:ms}{@}\v{share:percent}\v{@time}{imported_ms:ms}{@}\v{imported_gpu_ms:ms}\v{_" \
     "ratio}"
@@ -31,8 +31,8 @@ struct line {
     struct profile_row sum;
     const char *group;
     int64_t nodes;
-    bool has_theirs;
-    struct imported_row theirs;
+    bool has_other;
+    struct imported_row other;
 };
 
 struct report {
@@ -60,7 +60,7 @@ const struct roofline *reply_roofline(struct invocation *invocation)
     struct reply *object =
         reply_object(invocation->reply, "ceilings",
                      "{_gflops} GFLOP/s in a float32 product and {_gb_per_s} GB/s in a large copy");
-    reply_string(invocation->reply, "_reacher", roofline->device->gpu ? "GPU" : "machine");
+    reply_string(invocation->reply, "_reacher", roofline->device->kind->noun);
     reply_real(object, "gflops", roofline->gflops);
     reply_real(object, "gb_per_s", roofline->gb_per_s);
     add_rate(object, "_gflops", roofline->gflops);
@@ -73,7 +73,7 @@ void reply_device(struct reply *object, const struct profile_row *row)
     reply_string(object, "device", row->device ? row->device->name : "both");
     if (row->fallback)
         reply_string(object, "fallback", fallback_name(row->fallback));
-    if (row->fallback || !row->device || row->device->gpu || row->copy_millis > 0)
+    if (row->fallback || !row->device || !device_is_cpu(row->device) || row->copy_millis > 0)
         reply_real(object, "copy_ms", row->copy_millis);
     if (row->copy_millis > 0)
         reply_real(object, "_copy_ms", row->copy_millis);
@@ -101,8 +101,8 @@ void reply_speed(struct reply *object, const struct profile_row *row,
     }
 }
 
-static void add_theirs(struct reply *object, const struct report *report,
-                       const struct imported_row *row)
+static void add_other(struct reply *object, const struct report *report,
+                      const struct imported_row *row)
 {
     reply_real(object, "imported_ms", row->millis);
     if (report->imported->has_gpu)
@@ -123,12 +123,12 @@ static void add_times(struct reply *object, const struct report *report, const s
     reply_int(object, "calls", row->calls);
     reply_speed(object, row, report->roofline);
     reply_int(object, "live_bytes", row->live_bytes);
-    if (!line->has_theirs)
+    if (!line->has_other)
         return;
-    add_theirs(object, report, &line->theirs);
-    double theirs = line->theirs.gpu_millis > 0 ? line->theirs.gpu_millis : line->theirs.millis;
-    if (theirs > 0 && row->calls)
-        reply_printf(object, "_ratio", "%.2f", row->millis / theirs);
+    add_other(object, report, &line->other);
+    double other = line->other.gpu_millis > 0 ? line->other.gpu_millis : line->other.millis;
+    if (other > 0 && row->calls)
+        reply_printf(object, "_ratio", "%.2f", row->millis / other);
 }
 
 /* The end of a long name, which is what tells it from its neighbours. */
@@ -149,34 +149,34 @@ static int slowest_first(const void *a, const void *b)
     const struct line *x = a, *y = b;
     if (x->sum.millis != y->sum.millis)
         return x->sum.millis < y->sum.millis ? 1 : -1;
-    if (x->theirs.millis != y->theirs.millis)
-        return x->theirs.millis < y->theirs.millis ? 1 : -1;
+    if (x->other.millis != y->other.millis)
+        return x->other.millis < y->other.millis ? 1 : -1;
     if (x->group)
         return strcmp(x->group, y->group);
-    return x->sum.node ? x->sum.node->id - y->sum.node->id : strcmp(x->theirs.name, y->theirs.name);
+    return x->sum.node ? x->sum.node->id - y->sum.node->id : strcmp(x->other.name, y->other.name);
 }
 
-/* A line for each of our nodes, and then for each of theirs that is left over. */
+/* A line for each of our nodes, and then for each of the other side's that is left over. */
 static bool make_lines(struct report *report, const struct profile *profile)
 {
     struct arena *arena = report->invocation->arena;
-    size_t their_count = report->imported ? report->imported->row_count : 0;
+    size_t other_count = report->imported ? report->imported->row_count : 0;
     struct line **by_id = ARENA_NEW(arena, struct line *, report->invocation->model->nodes.count);
-    report->lines = ARENA_NEW(arena, struct line, profile->row_count + their_count);
+    report->lines = ARENA_NEW(arena, struct line, profile->row_count + other_count);
     if (!by_id || !report->lines)
         return false;
     for (size_t i = 0; i < profile->row_count; i++) {
         report->lines[i] = (struct line){ .sum = profile->rows[i], .nodes = 1 };
         by_id[profile->rows[i].node->id] = &report->lines[i];
         report->all += profile->rows[i].millis;
-        report->on_gpu |= profile->rows[i].device->gpu || profile->rows[i].fallback;
+        report->on_gpu |= !device_is_cpu(profile->rows[i].device) || profile->rows[i].fallback;
     }
     report->count = profile->row_count;
-    for (size_t i = 0; i < their_count; i++) {
+    for (size_t i = 0; i < other_count; i++) {
         const struct imported_row *row = &report->imported->rows[i];
         struct line *line = row->node ? by_id[row->node->id] : &report->lines[report->count++];
-        line->has_theirs = true;
-        line->theirs = *row;
+        line->has_other = true;
+        line->other = *row;
     }
     qsort(report->lines + profile->row_count, report->count - profile->row_count,
           sizeof *report->lines, slowest_first);
@@ -194,7 +194,7 @@ static bool merge_lines(struct report *report)
         if (!node && report->grouping == BY_SCOPE)
             continue;
         const struct group *group =
-            node ? groups_add(&groups, node) : groups_add_named(&groups, part.theirs.op);
+            node ? groups_add(&groups, node) : groups_add_named(&groups, part.other.op);
         if (!(ok = group != NULL))
             break;
         struct line *line = &report->lines[group->index];
@@ -209,9 +209,9 @@ static bool merge_lines(struct report *report)
         line->sum.multiply_adds += part.sum.multiply_adds;
         line->sum.bytes += part.sum.bytes;
         line->sum.live_bytes = max_i64(line->sum.live_bytes, part.sum.live_bytes);
-        line->has_theirs |= part.has_theirs;
-        line->theirs.millis += part.theirs.millis;
-        line->theirs.gpu_millis += part.theirs.gpu_millis;
+        line->has_other |= part.has_other;
+        line->other.millis += part.other.millis;
+        line->other.gpu_millis += part.other.gpu_millis;
     }
     report->count = groups.list.count;
     groups_free(&groups);
@@ -246,7 +246,7 @@ static bool add_gpu_summary(const struct report *report, size_t count)
     for (size_t i = 0; i < count; i++) {
         const struct profile_row *row = &report->lines[i].sum;
         copy_millis += row->copy_millis;
-        on_gpu += row->device->gpu != NULL;
+        on_gpu += !device_is_cpu(row->device);
         shapes += row->fallback == FALLBACK_SHAPES;
         others += row->fallback > FALLBACK_SHAPES;
         if (ok && row->fallback > FALLBACK_SHAPES)
@@ -277,22 +277,22 @@ static void add_imported(const struct report *report, size_t first)
     reply_real(object, "total_ms", imported->total_millis);
     reply_int(object, "runs", (int64_t)imported->runs);
     reply_int(object, "joined", (int64_t)(imported->row_count - count));
-    reply_string(reply, "_theirs", imported->has_gpu ? "ORT host" : "onnxruntime");
+    reply_string(reply, "_other", imported->has_gpu ? "ORT host" : "onnxruntime");
     reply_string(reply, "_gpu", imported->has_gpu ? "ORT GPU" : NULL);
 
     struct reply *all = reply_list(object, "left_over"), *shown = reply_list(reply, "_left_over");
     double millis = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct imported_row *row = &report->lines[first + i].theirs;
+        const struct imported_row *row = &report->lines[first + i].other;
         struct reply *item = reply_object(all, NULL, "");
         reply_string(item, "name", row->name);
-        add_theirs(item, report, row);
+        add_other(item, report, row);
         millis += row->millis;
         if (i < MOST_LEFT_OVER && report->grouping != BY_OP) {
             item = reply_object(shown, NULL,
                                 "\v{@time}{imported_ms:ms}{@}\v{?{imported_gpu_ms:ms} "
                                 "GPU?}\t{@op}{imported_op}{@}\t{_name}");
-            add_theirs(item, report, row);
+            add_other(item, report, row);
             add_name(item, report, row->name, NUMBERS_WIDTH);
         }
     }

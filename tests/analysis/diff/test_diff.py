@@ -34,7 +34,7 @@ def rows(reply):
     return {row["tensor"]: row for row in reply["rows"]}
 
 
-def partners(reply):
+def matches(reply):
     return {row["tensor"]: row["other_tensor"] for row in reply["rows"]}
 
 
@@ -207,7 +207,7 @@ def shuffled(model):
 def test_models_pair_by_structure_against_their_names(tmp_path):
     (reply,) = against(tmp_path, attention(), shuffled(attention()))
     assert (reply["first"], reply["changes"], reply["unmatched"]) == (None, [], [])
-    assert [partners(reply)[name] for name in ("q", "k", "v")] == ["kt", "q", "k"]
+    assert [matches(reply)[name] for name in ("q", "k", "v")] == ["kt", "q", "k"]
 
 
 @pytest.mark.parametrize(("weight", "guilty"), [("wq", "#0"), ("wk", "#1"), ("wo", "#8")])
@@ -265,8 +265,8 @@ def test_a_folded_normalisation_is_calm_both_ways(tmp_path):
     for name, value in ("gain", 1.2), ("zero", 0), ("one", 1):
         plain.graph.initializer.append(to_tensor(np.full(8, value, np.float32), name))
     folded = scaled(convolutions(), "w1", 1.2)
-    assert "raw" not in partners(against(tmp_path, plain, folded, x=IMAGE)[0])
-    assert partners(against(tmp_path, folded, plain, x=IMAGE)[0])["c1"] == "c1"
+    assert "raw" not in matches(against(tmp_path, plain, folded, x=IMAGE)[0])
+    assert matches(against(tmp_path, folded, plain, x=IMAGE)[0])["c1"] == "c1"
 
 
 def test_a_fault_inside_a_loop_of_another_model(tmp_path):
@@ -297,21 +297,21 @@ def test_quantised_is_compared_after_dequantising_and_ranked(tmp_path):
     path = tmp_path / "quantised.onnx"
     quantization.quantize_static(save(tmp_path, model), path, OneImage())
     (reply,) = run(tmp_path, model, f"diff {path}", x=IMAGE, code=1)
-    assert set(partners(reply)) == {"r1", "r2", "y"}
-    assert "Dequantize" in partners(reply)["r1"]
+    assert set(matches(reply)) == {"r1", "r2", "y"}
+    assert "Dequantize" in matches(reply)["r1"]
     assert reply["ranking"][0]["tensor"] == "r2"
     assert rows(reply)["r1"]["sqnr_db"] > 35
 
     (reply,) = against(tmp_path, onnx.load(path), model, x=IMAGE, code=1)
     assert min(row["sqnr_db"] or 99 for row in reply["rows"]) > 5
-    assert partners(reply)["r1_DequantizeLinear_Output"] == "r1"
+    assert matches(reply)["r1_DequantizeLinear_Output"] == "r1"
 
 
 def test_dynamic_quantisation_pairs_a_product_with_its_rescaled_result(tmp_path):
     path = tmp_path / "quantised.onnx"
     quantization.quantize_dynamic(save(tmp_path, attention()), path)
     (reply,) = run(tmp_path, attention(), f"diff {path}", code=1)
-    assert all(ours == theirs for ours, theirs in partners(reply).items())
+    assert all(ours == theirs for ours, theirs in matches(reply).items())
     assert len(reply["rows"]) == 11
     assert {row["tensor"] for row in reply["ranking"][:4]} == {"q", "k", "v", "o"}
 

@@ -1,10 +1,11 @@
-#include "engine/analysis/profile/roofline.h"
+#include "engine/devices/roofline.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/clock.h"
+#include "engine/devices/gpu.h"
 #include "engine/kernels/product/gemm.h"
 
 enum {
@@ -76,7 +77,7 @@ static double measure_copy(struct machine *machine)
 }
 
 /* The best time on a GPU of a product of two squares, or else of a copy of one; NaN on failure. */
-static double best_on_gpu(const struct device *device, const struct machine *host, int64_t side,
+static double best_on_gpu(const struct gpu_device *device, const struct machine *host, int64_t side,
                           bool product)
 {
     struct error error;
@@ -103,7 +104,8 @@ static double best_on_gpu(const struct device *device, const struct machine *hos
 
 /* Per nanosecond. The squares grow until the work takes long enough to time, within what is free.
  */
-static double measure_on_gpu(const struct device *device, const struct machine *host, bool product)
+static double measure_on_gpu(const struct gpu_device *device, const struct machine *host,
+                             bool product)
 {
     enum { LEAST_SIDE = 256, MOST_SIDE = 8192, ENOUGH_MILLIS = 1 };
     const struct pool *pool = &device->gpu->pool;
@@ -118,22 +120,16 @@ static double measure_on_gpu(const struct device *device, const struct machine *
     return rate;
 }
 
-bool roofline_measure(struct roofline *roofline, const struct device *device,
-                      struct machine *machine)
+void roofline_of_cpu(struct roofline *roofline, struct machine *machine)
 {
-    if (roofline->device == device && roofline->threads == machine->threads)
-        return true;
-    /* The copy keeps to the budget, though it takes nothing from the pool, which would hold on to
-     * it. */
-    if (!device->gpu && machine->pool && machine->pool->budget < 2 * (size_t)COPIED)
-        return false;
-    struct roofline found = {
-        device, machine->threads,
-        device->gpu ? measure_on_gpu(device, machine, true) : measure_product(machine),
-        device->gpu ? measure_on_gpu(device, machine, false) : measure_copy(machine)
-    };
-    if (!isfinite(found.gflops) || !isfinite(found.gb_per_s))
-        return false;
-    *roofline = found;
-    return true;
+    /* The copy keeps to the budget, though it takes nothing from the pool, which would keep it. */
+    bool fits = !machine->pool || machine->pool->budget >= 2 * (size_t)COPIED;
+    roofline->gflops = fits ? measure_product(machine) : NAN;
+    roofline->gb_per_s = fits ? measure_copy(machine) : NAN;
+}
+
+void roofline_of_gpu(struct roofline *roofline, struct machine *machine)
+{
+    roofline->gflops = measure_on_gpu(gpu_device_of(roofline->device), machine, true);
+    roofline->gb_per_s = measure_on_gpu(gpu_device_of(roofline->device), machine, false);
 }

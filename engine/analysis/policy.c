@@ -1,4 +1,4 @@
-#include "src/commands/policy.h"
+#include "engine/analysis/policy.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Which findings give exit code 1, and which are waived: --fail-on and --ignore. */
-#ifndef SRC_COMMANDS_POLICY_H
-#define SRC_COMMANDS_POLICY_H
+#ifndef ENGINE_ANALYSIS_POLICY_H
+#define ENGINE_ANALYSIS_POLICY_H
 
 #include "engine/analysis/findings.h"
 

@@ -1,0 +1,131 @@
+#include "engine/analysis/diff/diff_samples.h"
+
+#include <math.h>
+
+#include "engine/debugger/samples.h"
+
+struct surveyor {
+    struct survey found;
+    struct debugger *debugger;
+    const struct other_request *request;
+    struct tolerance tolerance, passing;
+    struct other_side *side;
+    struct diff_row *worst; /* by edge id */
+    int64_t ran;
+    int guilt; /* of the guilty sample, as is the next */
+    double guilty_sqnr_db;
+    struct text *notes;
+};
+
+static void take_worse(struct diff_error *worst, const struct diff_error *error)
+{
+    worst->max_abs = fmax(worst->max_abs, error->max_abs);
+    worst->cosine = fmin(worst->cosine, error->cosine);
+    worst->sqnr_db = fmin(worst->sqnr_db, error->sqnr_db);
+}
+
+static void merge_row(struct diff_row *worst, const struct diff_row *row)
+{
+    if (!worst->edge)
+        *worst = (struct diff_row){ row->edge, DIFF_NO_ERROR, DIFF_NO_ERROR, false };
+    take_worse(&worst->total, &row->total);
+    take_worse(&worst->own, &row->own);
+    worst->over |= row->over;
+}
+
+/* Guilty is the first sample over tolerance, and rather one with another top-1. Where loss is to be
+ * expected in all, it is the one of those whose outputs have lost the most. */
+static void add_sample(struct surveyor *surveyor, const struct diff *diff, int64_t sample)
+{
+    double sqnr_db = INFINITY;
+    for (size_t i = 0; i < diff->rows.count; i++) {
+        const struct diff_row *row = &diff->rows.items[i];
+        merge_row(&surveyor->worst[row->edge->id], row);
+        if (row->edge->is_output && !row->edge->graph->owner)
+            sqnr_db = fmin(sqnr_db, row->total.sqnr_db);
+    }
+    surveyor->passing.atol = fmax(surveyor->passing.atol, diff->passing.atol);
+    surveyor->passing.of_peak = fmax(surveyor->passing.of_peak, diff->passing.of_peak);
+    surveyor->found.top_one.edge =
+        diff->top_one.edge ? diff->top_one.edge : surveyor->found.top_one.edge;
+    surveyor->found.top_one.count += diff->top_one.count;
+    surveyor->found.top_one.agreeing += diff->top_one.agreeing;
+    surveyor->found.over += diff->first != NULL;
+    surveyor->ran += diff->ran;
+
+    int guilt = 2 * (diff->first != NULL) + (diff->top_one.agreeing < diff->top_one.count);
+    if (guilt > surveyor->guilt ||
+        (guilt == surveyor->guilt && diff->side->quantized && sqnr_db < surveyor->guilty_sqnr_db)) {
+        surveyor->found.guilty = sample;
+        surveyor->guilt = guilt;
+        surveyor->guilty_sqnr_db = sqnr_db;
+    }
+}
+
+/* The rows of branches that only other samples took come last. */
+static bool widen_rows(struct diff *diff, struct surveyor *surveyor, size_t edge_count)
+{
+    size_t first = diff->first ? (size_t)(diff->first - diff->rows.items) : 0;
+    for (size_t i = 0; i < diff->rows.count; i++) {
+        struct diff_row *row = &diff->rows.items[i], *worst = &surveyor->worst[row->edge->id];
+        if (worst->edge)
+            merge_row(row, worst);
+        worst->edge = NULL;
+    }
+    for (size_t i = 0; i < edge_count; i++)
+        if (surveyor->worst[i].edge && !VECTOR_PUSH(&diff->rows, surveyor->worst[i]))
+            return false;
+    diff->first = diff->first ? &diff->rows.items[first] : NULL;
+    return true;
+}
+
+static bool compare_sample(void *context, bool *stop, struct error *error)
+{
+    struct surveyor *surveyor = context;
+    struct arena arena = { 0 };
+    struct text notes = { 0 };
+    struct diff diff = { 0 };
+    bool ok = surveyor->side ? other_follow_sample(surveyor->side, &notes, error)
+                             : (surveyor->side = other_open(surveyor->debugger, surveyor->request,
+                                                            surveyor->notes, error)) != NULL;
+    ok = ok && diff_run(&diff, surveyor->side, surveyor->tolerance, false, &arena, &notes, error);
+    if (ok)
+        add_sample(surveyor, &diff, surveyor->debugger->runtime->inputs.sample);
+    *stop = !diff.rows.count;
+    diff_free(&diff);
+    text_free(&notes);
+    arena_free(&arena);
+    return ok;
+}
+
+bool diff_samples(struct diff *diff, struct survey *survey, struct debugger *debugger,
+                  const struct other_request *request, struct tolerance tolerance,
+                  struct arena *arena, struct text *notes, struct error *error)
+{
+    size_t edge_count = debugger->runtime->model->edges.count;
+    struct surveyor surveyor = { .debugger = debugger,
+                                 .request = request,
+                                 .tolerance = tolerance,
+                                 .passing = tolerance,
+                                 .worst = ARENA_NEW(arena, struct diff_row, edge_count),
+                                 .guilty_sqnr_db = INFINITY,
+                                 .notes = notes };
+    struct sweep sweep = { .visit = compare_sample, .context = &surveyor };
+    if (!surveyor.worst)
+        return error_no_memory(error);
+    if (!samples_visit(debugger, &sweep, error))
+        return false;
+    *survey = surveyor.found;
+    survey->visited = sweep.visited;
+
+    struct text repeated = { 0 };
+    bool ok = samples_load_quietly(debugger, survey->guilty, error) &&
+              other_follow_sample(surveyor.side, survey->guilty ? notes : &repeated, error) &&
+              diff_run(diff, surveyor.side, tolerance, true, arena, notes, error);
+    text_free(&repeated);
+    if (!ok)
+        return false;
+    diff->passing = surveyor.passing;
+    debugger->stop.ran = diff->ran = surveyor.ran;
+    return widen_rows(diff, &surveyor, edge_count) || error_no_memory(error);
+}
