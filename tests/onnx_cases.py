@@ -9,8 +9,9 @@ SUITES = "node", "pytorch-converted", "pytorch-operator", "simple"
 CASES = sorted(case for suite in SUITES for case in (DATA / suite).iterdir() if case.is_dir())
 PLAIN = [case for case in CASES if "expanded" not in case.name]
 
+# By name: how it ends.
 EXCEPTIONS = dict(
-    line.split(None, 1)
+    line.split()[:2]
     for line in (Path(__file__).parent / "conformance/exceptions.txt").read_text().splitlines()
     if line and not line.startswith("#")
 )

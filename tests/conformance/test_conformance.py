@@ -1,11 +1,19 @@
 """The test cases that ship with the onnx package pass, but for those that are listed."""
 
+import re
+
 import onnx
 import pytest
 from harness import onnxview
 from onnx import numpy_helper
 from onnx_cases import CASES, EXCEPTIONS
 from oracle import check_facts
+
+
+ENDINGS = {
+    "differs": (1, r"\d+ of \d+ elements differ"),
+    "unsupported": (3, "no implementation|cannot be decoded"),
+}
 
 
 def read_values(folder, stem, ports):
@@ -34,6 +42,8 @@ def test_case(case):
     result = onnxview("-c", f"test {case} --rtol 1e-3 --atol 1e-7")
     if case.name in EXCEPTIONS:
         assert result.code != 0, "it passes, so take it off the list of exceptions"
+        code, message = ENDINGS[EXCEPTIONS[case.name]]
+        assert result.code == code and re.search(message, result.stdout), result.stdout
         return
     assert result.code == 0, result.stdout
 

@@ -5,6 +5,7 @@ on a sanitizer build.
 """
 
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -111,7 +112,8 @@ def mutant(chance):
     return case, model.SerializeToString()
 
 
-def trouble(paths):
+def play(paths):
+    """Gives what went wrong, or None, and how many of the models opened."""
     commands = ["list", "shapes", "info node #0", "cost", "diagnose", "print $output0"]
     script = "".join(f"open {path}\n" + "".join(f"{line}\n" for line in commands) for path in paths)
     seconds = 20 + len(paths)  # of the processor's time, which other programs do not use up
@@ -125,22 +127,28 @@ def trouble(paths):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1)),
         )
     except subprocess.TimeoutExpired:
-        return "it hangs"
+        return "it hangs", 0
+    opened = len(re.findall(rb"\.onnx: \d+ nodes?, ", done.stdout))
     if done.returncode == -signal.SIGXCPU:
-        return "it computes without end"
+        return "it computes without end", opened
     text = done.stderr.decode(errors="replace")
     if "internal fault" in text:
-        return text[text.index("internal fault") :][:200]
-    return None if 0 <= done.returncode <= 3 else f"exit {done.returncode}: {text[-6000:]}"
+        return text[text.index("internal fault") :][:200], opened
+    return None if 0 <= done.returncode <= 3 else f"exit {done.returncode}: {text[-6000:]}", opened
 
 
 def troubles(seed, folder):
+    """By path. A fault that only shows with all the models in one session is the folder's."""
     chance, paths = random.Random(seed), []
     for index in range(MODELS_PER_SEED):
         case, data = mutant(chance)
         paths.append(folder / f"{seed}-{index}-{case.name}.onnx")
         paths[-1].write_bytes(data)
-    return {path: found for path in paths if (found := trouble([path]))} if trouble(paths) else {}
+    together, opened = play(paths)
+    if together:
+        return {path: found for path in paths if (found := play([path])[0])} or {folder: together}
+    # Only the tenth whose bytes are spoilt may fail to parse.
+    return {} if opened >= 0.8 * len(paths) else {folder: f"only {opened} models opened"}
 
 
 @pytest.mark.parametrize("seed", range(10))
