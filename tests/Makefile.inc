@@ -1,11 +1,17 @@
-# The tests' Python tools are installed into ./venv, unless PYTHON_FOR_TESTS names a Python that has them.
+# The tests' Python tools are installed into ./venv, and older versions of some into ./venv-old, unless
+# these two name Pythons that have them.
 PYTHON_FOR_TESTS = venv/bin/python
-TEST_ENVIRONMENT = ONNXVIEW=$(abs_builddir)/onnxview$(EXEEXT) PYTHONDONTWRITEBYTECODE=1
+OLD_PYTHON_FOR_TESTS = venv-old/bin/python
+TEST_ENVIRONMENT = ONNXVIEW=$(abs_builddir)/onnxview$(EXEEXT) PYTHONDONTWRITEBYTECODE=1 \
+	ONNXVIEW_OLD_PYTHON=$(abspath $(OLD_PYTHON_FOR_TESTS)) ORT_DISABLE_TELEMETRY=1 OPENVINO_TELEMETRY_OPTOUT=1
+TEST_PYTHONS = $(filter venv/% venv-old/%,$(PYTHON_FOR_TESTS) $(OLD_PYTHON_FOR_TESTS))
 PYTEST_FLAGS = -q -n auto
 
 venv/bin/python: $(srcdir)/%D%/requirements.txt
-	@echo "Installing the tests' Python tools into $(abs_builddir)/venv:" $$(grep -v '^#' $<)
-	$(AM_V_at)$(PYTHON) -m venv --copies venv && $@ -m pip install -q -r $< && touch $@ || \
+venv-old/bin/python: $(srcdir)/%D%/requirements-old.txt
+venv/bin/python venv-old/bin/python:
+	@echo "Installing the tests' Python tools into $(abspath $(@:/bin/python=)):" $$(grep -v '^#' $<)
+	$(AM_V_at)$(PYTHON) -m venv --copies $(@:/bin/python=) && $@ -m pip install -q -r $< && touch $@ || \
 	{ rm -f $@; exit 1; }
 
 check_PROGRAMS =
@@ -20,7 +26,7 @@ check_PROGRAMS += %D%/unit/unit
 TESTS = %D%/unit/unit
 endif
 
-check-local: all $(check_DATA) $(check_PROGRAMS) $(filter venv/%,$(PYTHON_FOR_TESTS))
+check-local: all $(check_DATA) $(check_PROGRAMS) $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) -m pytest $(PYTEST_FLAGS) --junitxml=pytest.xml $(srcdir)/%D%
 
 # These two install PyTorch into ./models-env, and download and export models into $(MODELS).
@@ -34,24 +40,24 @@ models-env/bin/python:
 obtain-models: $(filter models-env/%,$(PYTHON_FOR_MODELS))
 	$(TEST_ENVIRONMENT) $(PYTHON_FOR_MODELS) $(srcdir)/%D%/models/obtain.py $(MODELS) $(NAMES)
 
-check-models: all $(SIMULATED_PLUGIN) obtain-models $(filter venv/%,$(PYTHON_FOR_TESTS))
+check-models: all $(SIMULATED_PLUGIN) obtain-models $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) ONNXVIEW_MODELS=$(MODELS) ONNXVIEW_MODEL_NAMES='$(NAMES)' ONNXVIEW_TORCH=$(PYTHON_FOR_MODELS) \
 	$(PYTHON_FOR_TESTS) -m pytest -v $(srcdir)/%D%/models/check_models.py $(srcdir)/%D%/models/check_jobs.py
 
 # It builds three times, and installs into temporary folders only.
 check-install: NAMES = minilm
-check-install: dist deb obtain-models $(filter venv/%,$(PYTHON_FOR_TESTS))
+check-install: dist deb obtain-models $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) ONNXVIEW_MODEL=$(MODELS)/$(firstword $(NAMES)) ONNXVIEW_VERSION=$(VERSION) CC='$(CC)' \
 	$(PYTHON_FOR_TESTS) -m pytest -v $(srcdir)/%D%/check_install.py
 
 installcheck-local:
 	$(DESTDIR)$(bindir)/onnxview$(EXEEXT) --demo -c 'assert argmax(probabilities) == 7'
 
-bench: all obtain-models $(filter venv/%,$(PYTHON_FOR_TESTS))
+bench: all obtain-models $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) $(srcdir)/%D%/bench/bench.py --program ./onnxview --models $(MODELS) $(NAMES)
 	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) $(srcdir)/%D%/bench/screen.py --program ./onnxview
 
 distclean-local:
-	rm -rf venv models-env models fuzzing pytest.xml
+	rm -rf venv venv-old models-env models fuzzing pytest.xml
 
 .PHONY: obtain-models check-models check-install bench

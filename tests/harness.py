@@ -18,6 +18,12 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("ONNXVIEW", ROOT / "build" / "onnxview")).resolve()
 os.environ["ONNXVIEW"] = str(PROGRAM)  # where the Python package looks first
 
+# It has what requirements-old.txt names.
+OLD_PYTHON = os.environ.get("ONNXVIEW_OLD_PYTHON", str(PROGRAM.parent / "venv-old/bin/python"))
+
+# Both runtimes report their use over the network unless they are told not to.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
+
 # Tests see the simulated GPU where it was built, and never a real one unless they ask for it.
 SIMULATOR = PROGRAM.parent / "tests" / "onnxview-cuda-sim.so"
 os.environ["ONNXVIEW_CUDA_PLUGIN"] = str(SIMULATOR)

@@ -1,10 +1,14 @@
 """The test cases that ship with the onnx package."""
 
+import subprocess
 from pathlib import Path
 
 import onnx
+from harness import OLD_PYTHON
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+FIND_ONNX = "import importlib.util; print(importlib.util.find_spec('onnx').origin, end='')"
+OLD_ONNX = Path(subprocess.check_output([OLD_PYTHON, "-c", FIND_ONNX], text=True)).parent
+DATA = OLD_ONNX / "backend" / "test" / "data"
 SUITES = "node", "pytorch-converted", "pytorch-operator", "simple"
 CASES = sorted(case for suite in SUITES for case in (DATA / suite).iterdir() if case.is_dir())
 PLAIN = [case for case in CASES if "expanded" not in case.name]

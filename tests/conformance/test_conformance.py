@@ -9,7 +9,6 @@ from onnx import numpy_helper
 from onnx_cases import CASES, EXCEPTIONS
 from oracle import check_facts
 
-
 ENDINGS = {
     "differs": (1, r"\d+ of \d+ elements differ"),
     "unsupported": (3, "no implementation|cannot be decoded"),

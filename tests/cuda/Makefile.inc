@@ -30,7 +30,7 @@ check_DATA = $(SIMULATED_PLUGIN) $(SIMULATED_MAINS)
 CLEANFILES += $(check_DATA) %D%/sim/*.o %D%/sim/*.d
 -include $(wildcard %D%/sim/*.d)
 
-gpu-kit: all $(filter venv/%,$(PYTHON_FOR_TESTS))
+gpu-kit: all $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) PYTHONPATH=$(srcdir)/tests $(PYTHON_FOR_TESTS) $(srcdir)/%D%/make_kit.py onnxview-cuda.so $@
 	@echo "Copy $(abs_builddir)/$@ to a machine with a GPU, and start its run.sh."
 else

@@ -42,7 +42,7 @@ fuzzing/fuzzer: $(FUZZ_OBJECTS)
 
 -include $(wildcard $(FUZZ_OBJECTS:.o=.d))
 
-fuzz: fuzzing/fuzzer onnxview$(EXEEXT) $(filter venv/%,$(PYTHON_FOR_TESTS))
+fuzz: fuzzing/fuzzer onnxview$(EXEEXT) $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) PYTHONPATH=$(srcdir)/tests $(PYTHON_FOR_TESTS) $(srcdir)/%D%/campaign.py \
 	fuzzing $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
