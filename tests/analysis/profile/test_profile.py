@@ -3,12 +3,26 @@
 import csv
 import json
 import statistics
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
-from harness import BOOL, F32, I64, ask, floats, make_graph, make_model, node, save, show, to_tensor
+from harness import (
+    BOOL,
+    F32,
+    I64,
+    OLD_PYTHON,
+    ask,
+    floats,
+    make_graph,
+    make_model,
+    node,
+    save,
+    show,
+    to_tensor,
+)
 from onnx import helper
 from pytest import approx
 
@@ -168,16 +182,27 @@ def test_trace_of_a_long_loop_is_bounded(tmp_path):
     assert (len(paths), reply["left_out"]) == (4 + 100 * 6 + 1, 900 * 4)
 
 
-def their_profile(model, runs=4, level=0):
-    options = onnxruntime.SessionOptions()
-    options.enable_profiling = True
-    options.profile_file_prefix = str(model.parent / "theirs")
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(level)
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    for _ in range(runs):
-        session.run(None, {"x": floats(4, 8)})
-    return Path(session.end_profiling())
+PROFILER = """
+import sys, numpy, onnxruntime
+model, prefix, runs, level = sys.argv[1:]
+options = onnxruntime.SessionOptions()
+options.enable_profiling = True
+options.profile_file_prefix = prefix
+options.intra_op_num_threads = 1
+options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(int(level))
+session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+for _ in range(int(runs)):
+    session.run(None, {"x": numpy.ones((4, 8), "float32")})
+print(session.end_profiling(), end="")
+"""
+
+# onnxruntime 1.26 writes names as they are, and 1.32 escapes them as JSON.
+both_versions = pytest.mark.parametrize("python", [OLD_PYTHON, sys.executable], ids=["old", "new"])
+
+
+def their_profile(model, runs=4, level=0, python=sys.executable):
+    command = [python, "-c", PROFILER, model, model.parent / "theirs", str(runs), str(level)]
+    return Path(subprocess.check_output(command, text=True))
 
 
 def test_import_joins_unnamed_nodes_and_subgraphs_without_the_warm_up(tmp_path):
@@ -205,10 +230,10 @@ def test_import_joins_unnamed_nodes_and_subgraphs_without_the_warm_up(tmp_path):
     assert ask(model, f"profile import {path} 1", options=SMALL)[0]["imported"] == reply["imported"]
 
 
-def test_import_reads_names_that_break_the_json_and_a_file_that_is_cut(loop):
-    path = their_profile(loop)
-    with pytest.raises(json.JSONDecodeError):
-        json.loads(path.read_text())
+@both_versions
+def test_import_reads_names_that_break_the_json_and_a_file_that_is_cut(loop, python):
+    path = their_profile(loop, python=python)
+    assert (HOSTILE in path.read_text()) == (python == OLD_PYTHON)
     path.write_bytes(path.read_bytes()[:-700])
     (reply,) = ask(loop, f"profile import {path} 1", options=SMALL)
     assert by_id(reply)["#2"]["imported_op"] == "Relu"
@@ -243,15 +268,17 @@ def test_import_shows_what_optimisation_left_over_and_finds_inlined_nodes(tmp_pa
     assert max(map(len, lines)) <= 100
 
 
-def test_import_gives_a_gpus_kernels_to_the_node_that_launched_them(loop):
-    path = their_profile(loop, runs=2)
+@both_versions
+def test_import_gives_a_gpus_kernels_to_the_node_that_launched_them(loop, python):
+    path = their_profile(loop, runs=2, python=python)
+    name = HOSTILE if python == OLD_PYTHON else json.dumps(HOSTILE)[1:-1]
     kernel = (
         '{"cat" : "Kernel","pid" :-1,"tid" :-1,"dur" :700,"ts" :9,"ph" : "X","name" :"relu<float>",'
-        f'"args" : {{"parent_name" : "{HOSTILE}_kernel_time","op_name" : "Relu"}}}},\n'
+        f'"args" : {{"parent_name" : "{name}_kernel_time","op_name" : "Relu"}}}},\n'
     )
     start = '{"cat" : "'
     events = path.read_text().split(start)
-    path.write_text(start.join(x + 2 * kernel if HOSTILE in x else x for x in events))
+    path.write_text(start.join(x + 2 * kernel if name in x else x for x in events))
     rows = by_id(ask(loop, f"profile import {path} 1", options=SMALL)[0])
     assert (rows["#2"]["imported_gpu_ms"], rows["#1"]["imported_gpu_ms"]) == (1.4, 0)
 

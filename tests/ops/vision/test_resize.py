@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from harness import F32, ask, floats, make_model, node, save
-from oracle import check_op, op_error, run_reference
+from oracle import check_op, op_error, run_onnxruntime, run_reference
 
 TRANSFORMS = [
     "half_pixel",
@@ -41,7 +41,17 @@ def test_nearest_by_sizes_breaks_ties_exactly():
 def test_nearest_with_inexact_scales(rounding, transform):
     inputs = [floats(1, 9, 10, 250), f32(), f32(1, 2, 0.7, 0.6)]
     attributes = {"nearest_mode": rounding, "coordinate_transformation_mode": transform}
-    check_op("Resize", inputs, opset=11, **attributes)
+    oracle = run_onnxruntime
+    if (transform, rounding) == ("tf_half_pixel_for_nn", "round_prefer_ceil"):
+        # 4.5 / float32(0.6) is 7.4999997, so pixel 7 is the nearest, as in onnxruntime 1.26.
+        # Version 1.32 takes that for a tie, and gives pixel 8.
+        oracle = [inputs[0]]
+        for axis, scale in enumerate(inputs[2]):
+            size = inputs[0].shape[axis]
+            positions = (np.arange(int(np.float32(size) * scale), dtype=np.float32) + 0.5) / scale
+            sources = np.floor(positions.astype(float) + 0.5).astype(int)
+            oracle[0] = oracle[0].take(sources, axis, mode="clip") if scale != 1 else oracle[0]
+    check_op("Resize", inputs, oracle, opset=11, **attributes)
 
 
 @pytest.mark.parametrize("mode", ["linear", "cubic"])
