@@ -1,5 +1,6 @@
 #include "src/options.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,34 +29,48 @@ enum long_option {
     OPTION_VERSION,
 };
 
-static const struct option long_options[] = {
-    { "command", required_argument, NULL, 'c' },
-    { "demo", no_argument, NULL, OPTION_DEMO },
-    { "device", required_argument, NULL, OPTION_DEVICE },
-    { "dim", required_argument, NULL, 'd' },
-    { "ex", required_argument, NULL, OPTION_EX },
-    { "fail-on", required_argument, NULL, OPTION_FAIL_ON },
-    { "file", required_argument, NULL, 'f' },
-    { "gpu-memory", required_argument, NULL, OPTION_GPU_MEMORY },
-    { "help", no_argument, NULL, 'h' },
-    { "ignore", required_argument, NULL, OPTION_IGNORE },
-    { "input", required_argument, NULL, 'i' },
-    { "json", no_argument, NULL, OPTION_JSON },
-    { "keep-going", no_argument, NULL, OPTION_KEEP_GOING },
-    { "memory", required_argument, NULL, OPTION_MEMORY },
-    { "mouse", no_argument, NULL, OPTION_MOUSE },
-    { "plain", no_argument, NULL, OPTION_PLAIN },
-    { "seed", required_argument, NULL, OPTION_SEED },
-    { "threads", required_argument, NULL, OPTION_THREADS },
-    { "version", no_argument, NULL, OPTION_VERSION },
-    { "bgr", no_argument, NULL, OPTION_PICTURE },
-    { "imagenet", no_argument, NULL, OPTION_PICTURE },
-    { "layout", required_argument, NULL, OPTION_PICTURE },
-    { "mean", required_argument, NULL, OPTION_PICTURE },
-    { "resize", required_argument, NULL, OPTION_PICTURE },
-    { "scale", required_argument, NULL, OPTION_PICTURE },
-    { "std", required_argument, NULL, OPTION_PICTURE },
-    { 0 },
+/* An abbreviation that was unique in one release keeps its meaning in all later ones. */
+static const struct program_option {
+    const char *name;
+    int has_argument, code;
+    int release; /* that brought it, counting from 0 */
+} program_options[] = {
+    { "command", required_argument, 'c', 0 },
+    { "demo", no_argument, OPTION_DEMO, 0 },
+    { "device", required_argument, OPTION_DEVICE, 0 },
+    { "dim", required_argument, 'd', 0 },
+    { "ex", required_argument, OPTION_EX, 0 },
+    { "fail-on", required_argument, OPTION_FAIL_ON, 0 },
+    { "file", required_argument, 'f', 0 },
+    { "gpu-memory", required_argument, OPTION_GPU_MEMORY, 0 },
+    { "help", no_argument, 'h', 0 },
+    { "ignore", required_argument, OPTION_IGNORE, 0 },
+    { "input", required_argument, 'i', 0 },
+    { "json", no_argument, OPTION_JSON, 0 },
+    { "keep-going", no_argument, OPTION_KEEP_GOING, 0 },
+    { "memory", required_argument, OPTION_MEMORY, 0 },
+    { "mouse", no_argument, OPTION_MOUSE, 0 },
+    { "plain", no_argument, OPTION_PLAIN, 0 },
+    { "seed", required_argument, OPTION_SEED, 0 },
+    { "threads", required_argument, OPTION_THREADS, 0 },
+    { "version", no_argument, OPTION_VERSION, 0 },
+    { "bgr", no_argument, OPTION_PICTURE, 0 },
+    { "imagenet", no_argument, OPTION_PICTURE, 0 },
+    { "layout", required_argument, OPTION_PICTURE, 0 },
+    { "mean", required_argument, OPTION_PICTURE, 0 },
+    { "resize", required_argument, OPTION_PICTURE, 0 },
+    { "scale", required_argument, OPTION_PICTURE, 0 },
+    { "std", required_argument, OPTION_PICTURE, 0 },
+};
+
+enum { OPTION_COUNT = COUNT_OF(program_options) };
+
+/* What getopt_long reads: each option, and then the abbreviations that it would find ambiguous. */
+struct spellings {
+    struct option options[4 * OPTION_COUNT + 1];
+    const struct program_option *meanings[4 * OPTION_COUNT];
+    char names[4 * OPTION_COUNT][32];
+    size_t count;
 };
 
 static const char help[] =
@@ -94,6 +109,42 @@ static const char help[] =
     "Exit codes: 0 fine, 1 something was found, 2 bad usage or an unreadable file,\n"
     "3 a node failed or has no implementation.\n";
 
+static void add_spelling(struct spellings *spellings, const struct program_option *option,
+                         size_t length)
+{
+    size_t at = spellings->count++;
+    assert(at < COUNT_OF(spellings->meanings) && length < sizeof spellings->names[at]);
+    memcpy(spellings->names[at], option->name, length);
+    spellings->meanings[at] = option;
+    spellings->options[at] =
+        (struct option){ spellings->names[at], option->has_argument, NULL, option->code };
+}
+
+/* Whether the option's first letters are shared, but only with longer names of later releases. */
+static bool wins_by_age(const struct program_option *option, size_t length)
+{
+    bool shared = false;
+    for (const struct program_option *rival = program_options;
+         rival < program_options + OPTION_COUNT; rival++) {
+        if (rival == option || strncmp(rival->name, option->name, length) != 0)
+            continue;
+        if (rival->release <= option->release || !rival->name[length])
+            return false;
+        shared = true;
+    }
+    return shared;
+}
+
+static void list_spellings(struct spellings *spellings)
+{
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        add_spelling(spellings, &program_options[i], strlen(program_options[i].name));
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        for (size_t length = 1; program_options[i].name[length]; length++)
+            if (wins_by_age(&program_options[i], length))
+                add_spelling(spellings, &program_options[i], length);
+}
+
 static enum options_result complain(const char *option, const char *wanted)
 {
     fprintf(stderr, "onnxview: %s needs %s, not \"%s\"\n", option, wanted, optarg);
@@ -109,14 +160,15 @@ static enum options_result add(struct options *options, enum action_kind kind, c
 }
 
 /* It joins the -i before it, and the `input` command reads it. */
-static enum options_result extend_input(struct options *options, const struct option *option)
+static enum options_result extend_input(struct options *options,
+                                        const struct program_option *option)
 {
     for (size_t i = options->actions.count; i-- > 0;) {
         struct action *action = &options->actions.items[i];
         if (!action->command || strcmp(action->command, "input") != 0)
             continue;
         action->text = arena_printf(&options->arena, "%s --%s %s", action->text, option->name,
-                                    option->has_arg ? optarg : "");
+                                    option->has_argument ? optarg : "");
         if (!action->text)
             fputs("onnxview: out of memory\n", stderr);
         return action->text ? OPTIONS_GO_ON : OPTIONS_WRONG;
@@ -213,11 +265,13 @@ static enum options_result take_option(struct options *options, int option)
 enum options_result options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){ 0 };
+    struct spellings spellings = { 0 };
+    list_spellings(&spellings);
     enum options_result result = OPTIONS_GO_ON;
     for (int option, index = 0;
          result == OPTIONS_GO_ON &&
-         (option = getopt_long(argc, argv, "c:d:f:hi:", long_options, &index)) != -1;)
-        result = option == OPTION_PICTURE ? extend_input(options, &long_options[index])
+         (option = getopt_long(argc, argv, "c:d:f:hi:", spellings.options, &index)) != -1;)
+        result = option == OPTION_PICTURE ? extend_input(options, spellings.meanings[index])
                                           : take_option(options, option);
     while (result == OPTIONS_GO_ON && optind < argc)
         result = set_model(options, argv[optind++]);
