@@ -35,6 +35,8 @@ enum dtype {
     DTYPE_F8E8M0,
     DTYPE_U2,
     DTYPE_I2,
+    DTYPE_F6E2M3,
+    DTYPE_F6E3M2,
     DTYPE_COUNT
 };
 
@@ -52,7 +54,7 @@ int string_order(const void *first, const void *second);
 #define TYPES_FLOAT (TYPE(F16) | TYPE(BF16) | TYPE(F32) | TYPE(F64))
 #define TYPES_MINIFLOAT \
     (TYPE(F8E4M3FN) | TYPE(F8E4M3FNUZ) | TYPE(F8E5M2) | TYPE(F8E5M2FNUZ) | TYPE(F8E8M0) | \
-     TYPE(F4E2M1))
+     TYPE(F6E2M3) | TYPE(F6E3M2) | TYPE(F4E2M1))
 #define TYPES_SIGNED (TYPE(I2) | TYPE(I4) | TYPE(I8) | TYPE(I16) | TYPE(I32) | TYPE(I64))
 #define TYPES_UNSIGNED (TYPE(U2) | TYPE(U4) | TYPE(U8) | TYPE(U16) | TYPE(U32) | TYPE(U64))
 #define TYPES_INTEGER (TYPES_SIGNED | TYPES_UNSIGNED)
@@ -61,11 +63,11 @@ int string_order(const void *first, const void *second);
 #define TYPES_REAL (TYPES_NUMBER | TYPES_MINIFLOAT | TYPE(BOOL)) /* all that `convert` takes */
 
 struct dtype_info {
-    const char *name;   /* NumPy's, or ml_dtypes' */
-    const char *brief;  /* as in f32[1,3] */
-    uint8_t size;       /* in memory, where 2- and 4-bit types take a byte and signs are extended */
-    uint8_t bits;       /* in a TensorProto */
-    enum dtype compute; /* F32, F64, I64 or U64; UNKNOWN for strings and complex numbers */
+    const char *name;  /* NumPy's, or ml_dtypes' */
+    const char *brief; /* as in f32[1,3] */
+    uint8_t size;      /* in memory, where types of under 8 bits take a byte, with signs extended */
+    uint8_t bits;      /* in a TensorProto */
+    enum dtype compute;     /* F32, F64, I64 or U64; UNKNOWN for strings and complex numbers */
     double lowest, highest; /* finite; rounded for the 64-bit integers */
     double epsilon;         /* floats: the step after 1 */
 };

@@ -61,8 +61,8 @@ static inline uint16_t bf16_encode(float x)
     return (uint16_t)select_bits((bits & 0x7fffffff) > 0x7f800000, bits >> 16 | 0x40, rounded);
 }
 
-/* For TYPES_MINIFLOAT. What is too large becomes Inf or else NaN; float4 has neither, and clamps.
- */
+/* For TYPES_MINIFLOAT. What is too large becomes Inf or else NaN; 4 and 6 bits have neither,
+ * and clamp. */
 float minifloat_decode(enum dtype dtype, uint8_t code);
 uint8_t minifloat_encode(enum dtype dtype, float x);
 

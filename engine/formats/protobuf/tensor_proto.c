@@ -11,8 +11,17 @@ static void unpack_in_place(struct value *tensor)
     uint8_t *bytes = tensor->data;
     int bits = dtype_table[tensor->dtype].bits, mask = (1 << bits) - 1;
     int sign = dtype_in(tensor->dtype, TYPES_SIGNED) ? mask / 2 + 1 : 0;
-    for (int64_t i = tensor->count - 1; i >= 0; i--)
-        bytes[i] = (uint8_t)(((bytes[i * bits / 8] >> (i * bits % 8) & mask) ^ sign) - sign);
+    for (int64_t i = tensor->count - 1; i >= 0; i--) {
+        int64_t at = i * bits / 8, shift = i * bits % 8;
+        int pair = bytes[at] | (shift + bits > 8 ? bytes[at + 1] << 8 : 0);
+        bytes[i] = (uint8_t)(((pair >> shift & mask) ^ sign) - sign);
+    }
+}
+
+/* In `int32_data`, 2- and 4-bit types are packed as in raw data, and 6-bit ones are not. */
+static bool has_six_bits(enum dtype dtype)
+{
+    return dtype_table[dtype].bits == 6;
 }
 
 static bool read_typed(const Onnx__TensorProto *proto, struct value *tensor, int64_t bytes,
@@ -37,12 +46,16 @@ static bool read_typed(const Onnx__TensorProto *proto, struct value *tensor, int
                       : dtype_size(dtype) == 1                  ? DTYPE_U8
                       : dtype_size(dtype) == 2                  ? DTYPE_U16
                                                                 : field;
-    int64_t wanted = dtype == DTYPE_STRING ? tensor->count : bytes / (int64_t)dtype_size(unit);
+    int64_t wanted = dtype == DTYPE_STRING || has_six_bits(dtype)
+                         ? tensor->count
+                         : bytes / (int64_t)dtype_size(unit);
     if ((int64_t)count != wanted)
         return error_fail(error, ERROR_SHORT_DATA, "%s takes %s, and its data has %zu",
                           label_value(tensor).text, label_plural(wanted, "value").text, count);
     if (dtype != DTYPE_STRING) {
         convert(unit, tensor->data, field, data, wanted);
+        for (int64_t i = 0; has_six_bits(dtype) && i < wanted; i++)
+            ((uint8_t *)tensor->data)[i] &= 0x3f;
         return true;
     }
     for (size_t i = 0; i < count; i++)
@@ -72,7 +85,7 @@ static bool read_dense(const struct stored_tensor *stored, struct value *tensor,
                        struct error *error)
 {
     const Onnx__TensorProto *proto = stored->proto;
-    bool ok = true;
+    bool ok = true, raw = stored->location || proto->left_raw || proto->has_raw_data;
     if (stored->location || proto->left_raw)
         ok = file_read(stored->file, stored->offset, tensor->data, (size_t)stored->length, error);
     else if (stored->file)
@@ -82,7 +95,8 @@ static bool read_dense(const struct stored_tensor *stored, struct value *tensor,
     else
         ok = read_typed(proto, tensor, stored_bytes(stored), error);
 
-    if (ok && tensor->dtype != DTYPE_STRING && dtype_table[tensor->dtype].bits < 8)
+    if (ok && tensor->dtype != DTYPE_STRING && dtype_table[tensor->dtype].bits < 8 &&
+        (raw || !has_six_bits(tensor->dtype)))
         unpack_in_place(tensor);
     for (int64_t i = 0; ok && tensor->dtype == DTYPE_BOOL && i < tensor->count; i++)
         ((uint8_t *)tensor->data)[i] = ((uint8_t *)tensor->data)[i] != 0;
@@ -147,9 +161,12 @@ static ProtobufCBinaryData raw_data_of(struct arena *arena, const struct value *
         return (ProtobufCBinaryData){ value_bytes(tensor), tensor->data };
     size_t length = (size_t)ceil_divide(tensor->count * bits, 8);
     uint8_t *packed = ARENA_NEW(arena, uint8_t, length);
-    for (int64_t i = 0; packed && i < tensor->count; i++)
-        packed[i * bits / 8] |= (((uint8_t *)tensor->data)[i] & ((1 << bits) - 1))
-                                << (i * bits % 8);
+    for (int64_t i = 0; packed && i < tensor->count; i++) {
+        int pair = (((uint8_t *)tensor->data)[i] & ((1 << bits) - 1)) << (i * bits % 8);
+        packed[i * bits / 8] |= (uint8_t)pair;
+        if (pair >> 8)
+            packed[i * bits / 8 + 1] = (uint8_t)(pair >> 8);
+    }
     return (ProtobufCBinaryData){ length, packed };
 }
 

@@ -226,7 +226,7 @@ static bool bit_cast_run(struct op_run *run)
 {
     const struct value *in = run->in[0];
     struct value *out = run->out[0];
-    if (dtype_table[out->dtype].bits >= 8 && out->dtype != DTYPE_BOOL)
+    if (dtype_table[out->dtype].bits > 4 && out->dtype != DTYPE_BOOL)
         memcpy(out->data, in->data, value_bytes(in));
     else
         convert(out->dtype == DTYPE_F4E2M1 ? DTYPE_U4 : out->dtype, out->data, DTYPE_U8, in->data,

@@ -10,7 +10,7 @@
 
 #define TYPES_QUANTIZED \
     (TYPES_BYTE | TYPES_FLOAT8 | TYPE(I16) | TYPE(U16) | TYPE(I4) | TYPE(U4) | TYPE(I2) | \
-     TYPE(U2) | TYPE(F4E2M1))
+     TYPE(U2) | TYPE(F4E2M1) | TYPE(F6E2M3) | TYPE(F6E3M2))
 
 struct rounding {
     float low, high;
