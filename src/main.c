@@ -51,6 +51,7 @@ int main(int argc, char **argv)
     options.settings.show_progress = isatty(STDERR_FILENO) ? output_progress : NULL;
     session_init(&session, options.settings);
     session.policy = options.policy;
+    interrupt_cleans_up();
     interrupt_sets(&session.debugger.cancel);
     enum exit_code code =
         interactive ? interactive_run(&session, &options) : run_batch(&session, &options);

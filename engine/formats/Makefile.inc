@@ -1,5 +1,6 @@
 libengine_a_SOURCES += %D%/file.c %D%/file.h
 libengine_a_SOURCES += %D%/format.c %D%/format.h
+libengine_a_SOURCES += %D%/unfinished.c %D%/unfinished.h
 libengine_a_SOURCES += %D%/arrays/npy.c %D%/arrays/npy.h
 libengine_a_SOURCES += %D%/arrays/npz.c
 libengine_a_SOURCES += %D%/arrays/raw.c %D%/arrays/raw.h

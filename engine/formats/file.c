@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/formats/unfinished.h"
+
 static bool cannot(struct error *error, const char *verb, const char *path)
 {
     return error_fail(error, errno == ENOMEM ? ERROR_MEMORY : ERROR_FILE, "cannot %s %s: %s", verb,
@@ -191,7 +193,7 @@ bool output_open(struct output *output, const char *path, struct error *error)
         free(output->target);
         return cannot(error, "write", path);
     }
-    output->stream = fopen(output->temporary, "wbxe");
+    output->stream = unfinished_create(output->temporary);
     if (output->stream && replaces)
         fchmod(fileno(output->stream), old.st_mode & 0777);
     if (output->stream)
@@ -210,6 +212,7 @@ bool output_close(struct output *output, bool keep, struct error *error)
         keep = cannot(error, "write", output->path);
     if (!keep)
         unlink(output->temporary);
+    unfinished_forget(output->temporary);
     free(output->temporary);
     free(output->target);
     return keep;

@@ -39,7 +39,8 @@ bool folder_make(const char *path, struct error *error);
 /* Sorted names, without those that start with a dot, in `arena` and ending with NULL. */
 const char **folder_list(struct arena *arena, const char *path, struct error *error);
 
-/* Written beside `path` and renamed at the end, so that it appears whole or not at all. */
+/* Written beside `path` and renamed at the end, so that it appears whole or not at all. A signal
+ * that ends the program removes what was written: see unfinished.h. */
 struct output {
     const char *path;
     char *target; /* `path` with its links followed */

@@ -9,6 +9,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "engine/formats/unfinished.h"
+
 static const int fatal_signals[] = { SIGHUP,  SIGINT, SIGQUIT, SIGTERM, SIGABRT,
                                      SIGSEGV, SIGBUS, SIGFPE,  SIGILL,  SIGXCPU };
 
@@ -31,6 +33,7 @@ static void send_directly(const char *sequence)
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
+    unfinished_remove_all();
     send_directly(before.farewell);
     tcsetattr(STDIN_FILENO, TCSANOW, &before.modes);
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)

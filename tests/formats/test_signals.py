@@ -1,0 +1,35 @@
+"""A signal that ends the program leaves no half-written file, and keeps the old one."""
+
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+from harness import PATIENCE, PROGRAM, make_model, node, save, wait_for
+
+
+def start_dump(folder, name, **options):
+    nodes = [node("RandomNormal", "", "y", shape=[2000, 2000])]
+    model = save(folder, make_model(nodes, "", "y", {"unused": np.array(0)}))
+    (folder / name).write_text("old")
+    child = subprocess.Popen([PROGRAM, "-c", f"dump y {name}", model], cwd=folder, **options)
+    wait_for(child, lambda: list(folder.glob("*.part")), "the temporary file")
+    return child
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_fatal_signal_removes_what_is_half_written(tmp_path, number):
+    child = start_dump(tmp_path, "y.csv")
+    child.send_signal(number)
+    assert child.wait(PATIENCE) == -number
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "y.csv"]
+    assert (tmp_path / "y.csv").read_text() == "old"
+
+
+def test_an_ignored_hangup_stays_ignored(tmp_path):
+    child = start_dump(
+        tmp_path, "y.csv", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    )
+    child.send_signal(signal.SIGHUP)
+    child.send_signal(signal.SIGTERM)
+    assert child.wait(PATIENCE) == -signal.SIGTERM
