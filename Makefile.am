@@ -27,6 +27,7 @@ include engine/report/Makefile.inc
 include engine/kernels/Makefile.inc
 include engine/formats/Makefile.inc
 include engine/model/Makefile.inc
+include engine/schema/Makefile.inc
 include engine/ops/Makefile.inc
 include engine/devices/Makefile.inc
 include engine/cuda/Makefile.inc

@@ -20,6 +20,8 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
     X(CYCLE, "cycle", ERROR) \
     X(MISSING_DATA, "missing-data", ERROR) \
     X(SHORT_DATA, "short-data", ERROR) \
+    X(OPSET_MISMATCH, "opset-mismatch", ERROR) \
+    X(INVALID_GRAPH, "invalid-graph", ERROR) \
     X(ASSERT, "assert", ERROR) \
     X(BAKED_DIMENSION, "baked-dimension", WARNING) \
     X(DECLARED_SHAPE, "declared-shape", WARNING) \
@@ -32,6 +34,11 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
     X(UNKNOWN_OP, "unknown-op", WARNING) \
     X(QUANTIZATION_LOSS, "quantization-loss", WARNING) \
     X(EMPTY, "empty", WARNING) \
+    X(NONSTANDARD, "nonstandard", WARNING) \
+    X(AXIS_CLASH, "axis-clash", WARNING) \
+    X(TRAINING_MODE, "training-mode", WARNING) \
+    X(SHARED_WEIGHT, "shared-weight", WARNING) \
+    X(IR_VERSION, "ir-version", NOTE) \
     X(FP16_RANGE, "fp16-range", NOTE) \
     X(SUBNORMAL, "subnormal", NOTE) \
     X(DISCARDED_NONFINITE, "discarded-nonfinite", NOTE)

@@ -22,6 +22,7 @@ LAYERS = """
     engine/report/pictures
     engine/model
     engine/model/write
+    engine/schema
     engine/ops
     engine/ops/math engine/ops/layout engine/ops/control engine/ops/text engine/ops/ml
     engine/ops/nn engine/ops/attention engine/ops/vision
