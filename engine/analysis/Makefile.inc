@@ -1,5 +1,6 @@
 libengine_a_SOURCES += %D%/compare.c %D%/compare.h
 libengine_a_SOURCES += %D%/findings.c %D%/findings.h
+libengine_a_SOURCES += %D%/metrics.c %D%/metrics.h
 libengine_a_SOURCES += %D%/policy.c %D%/policy.h
 libengine_a_SOURCES += %D%/cases/extract.c %D%/cases/extract.h
 libengine_a_SOURCES += %D%/cases/predict.c %D%/cases/predict.h
@@ -26,6 +27,8 @@ libengine_a_SOURCES += %D%/diff/other_model.c
 libengine_a_SOURCES += %D%/diff/other_run.c %D%/diff/other_run.h
 libengine_a_SOURCES += %D%/diff/other_run_mode.c
 libengine_a_SOURCES += %D%/diff/other_saved.c
+libengine_a_SOURCES += %D%/diff/span.c %D%/diff/span.h
+libengine_a_SOURCES += %D%/diff/verdict.c %D%/diff/verdict.h
 libengine_a_SOURCES += %D%/diff/pairing.c %D%/diff/pairing.h
 libengine_a_SOURCES += %D%/diff/pairing_graph.c %D%/diff/pairing_graph.h
 libengine_a_SOURCES += %D%/profile/cost.c %D%/profile/cost.h

@@ -24,7 +24,6 @@ struct comparer {
     double mask_level; /* see `is_mask` */
     double worst_excess;
     int64_t worst_at; /* in the tensor at hand, or -1 */
-    double actual_energy, expected_energy, product, noise;
 };
 
 static void note_over(struct comparer *comparer, int64_t at, double excess)
@@ -131,10 +130,10 @@ static void compare_numbers(struct comparer *comparer, const struct value *actua
         result->needed_of_peak = fmax(result->needed_of_peak, beyond / peak);
     else
         result->needed_atol = fmax(result->needed_atol, beyond);
-    comparer->actual_energy += xx;
-    comparer->expected_energy += yy;
-    comparer->product += xy;
-    comparer->noise += noise;
+    result->actual_energy += xx;
+    result->expected_energy += yy;
+    result->product += xy;
+    result->noise += noise;
 }
 
 static void compare_strings(struct comparer *comparer, const struct value *actual,
@@ -198,9 +197,8 @@ static struct comparison conclude(struct comparer *comparer, const struct value 
     compare_into(comparer, actual, expected);
     result->agrees = !result->over && !result->mismatch.text[0];
     bool measured = !result->mismatch.text[0] && isfinite(result->max_abs);
-    double cosine =
-        comparer->product / sqrt(comparer->actual_energy) / sqrt(comparer->expected_energy);
-    double sqnr_db = 10 * log10(comparer->expected_energy / comparer->noise);
+    double cosine = result->product / sqrt(result->actual_energy) / sqrt(result->expected_energy);
+    double sqnr_db = 10 * log10(result->expected_energy / result->noise);
     result->cosine = measured && isfinite(cosine) ? fmax(-1, fmin(1, cosine)) : NAN;
     result->sqnr_db = measured && isfinite(sqnr_db) ? sqnr_db : NAN;
     return *result;

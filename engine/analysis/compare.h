@@ -21,7 +21,8 @@ struct comparison {
     int64_t count, over;   /* elements, and those over the tolerance */
     double max_abs;        /* Inf where only one side is finite */
     double cosine, sqnr_db; /* over what is finite on both sides; NaN where undefined */
-    bool masked;            /* some elements are a mask's, and were left out */
+    double actual_energy, expected_energy, product, noise; /* the sums that those two are from */
+    bool masked; /* some elements are a mask's, and were left out */
 
     /* With the same rtol, all would agree at this of_peak; at this atol where the peak is 0. */
     double needed_of_peak, needed_atol;

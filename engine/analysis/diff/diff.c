@@ -1,11 +1,10 @@
 #include "engine/analysis/diff/diff.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/analysis/diff/local_error.h"
+#include "engine/analysis/diff/span.h"
 #include "engine/kernels/array/statistics.h"
 
 /* What lies before a tensor, and so how far the two sides may honestly be apart in it. */
@@ -27,7 +26,10 @@ struct differ {
     bool failed;               /* the comparison, and not our run */
     struct history *histories; /* by edge id, as are the next two */
     size_t *rows;              /* the row's index, plus 1 */
-    bool *weighed;             /* NULL where weights are not compared */
+    bool *compared;
+    const struct node *flipped; /* the first whose integers differ only by what it inherits */
+    const struct node *random;  /* the first random operator, which cannot agree */
+    bool *weighed;              /* NULL where weights are not compared */
     struct text *notes;
     struct arena *arena;
     struct arena scratch;
@@ -55,7 +57,7 @@ static void merge(const struct differ *differ, struct history *history,
 }
 
 /* Our model draws the same numbers in any run mode. A Dropout draws none unless it is told to. */
-static struct history history_of(const struct differ *differ, const struct node *node)
+static struct history history_of(struct differ *differ, const struct node *node)
 {
     const struct op_def *def = differ->runtime->program->ops[node->id].def;
     struct history history = { 0 };
@@ -65,7 +67,7 @@ static struct history history_of(const struct differ *differ, const struct node 
     if (def && (def->flags & OP_RANDOM) && !differ->side->run_mode &&
         (!op_has(def, TRAIT_PASSES_ON) || node->input_count > 2)) {
         history.drawn = history.random = true;
-        differ->diff->random = differ->diff->random ? differ->diff->random : node;
+        differ->random = differ->random ? differ->random : node;
     }
     return history;
 }
@@ -86,18 +88,8 @@ static struct tolerance tolerance_after(const struct differ *differ, const struc
     return tolerance;
 }
 
-static const char *describe(struct arena *arena, const struct comparison *comparison)
-{
-    if (comparison->mismatch.text[0])
-        return arena_printf(arena, "%s", comparison->mismatch.text);
-    return arena_printf(arena, "%" PRId64 " of %s %s; the worst, %s, is %s here and %s there",
-                        comparison->over, label_plural(comparison->count, "element").text,
-                        comparison->over == 1 ? "differs" : "differ", comparison->worst_at.text,
-                        comparison->worst_expected.text, comparison->worst_actual.text);
-}
-
-static void record(struct differ *differ, const struct completion *completion,
-                   struct diff_error *error, const struct comparison *comparison, bool judged)
+static void record(struct differ *differ, const struct edge *edge, struct diff_error *error,
+                   const struct comparison *comparison, bool judged)
 {
     bool fits = !comparison->mismatch.text[0];
     error->max_abs = fmax(error->max_abs, fits ? comparison->max_abs : NAN);
@@ -105,10 +97,8 @@ static void record(struct differ *differ, const struct completion *completion,
     error->sqnr_db = fmin(error->sqnr_db, comparison->sqnr_db);
     if (!judged || comparison->agrees || error->over_at)
         return;
-    const struct graph_run *loop = graph_run_loop(completion->graph_run);
     error->over_at = differ->side->debugger->cursor.steps;
-    error->iteration = loop ? loop->iteration : -1;
-    error->detail = describe(differ->arena, comparison);
+    error->detail = diff_describe(differ->arena, edge, comparison);
 }
 
 static void widen_passing(struct tolerance *passing, const struct comparison *comparison)
@@ -122,8 +112,7 @@ static struct diff_row *row_for(struct differ *differ, const struct edge *edge)
 {
     struct diff *diff = differ->diff;
     if (!differ->rows[edge->id]) {
-        if (!VECTOR_PUSH(&diff->rows,
-                         (struct diff_row){ edge, DIFF_NO_ERROR, DIFF_NO_ERROR, false }))
+        if (!VECTOR_PUSH(&diff->rows, DIFF_ROW(edge, differ->side->names[edge->id])))
             return NULL;
         differ->rows[edge->id] = diff->rows.count;
     }
@@ -153,30 +142,6 @@ static bool adds_float16_mask(const struct differ *differ, const struct completi
     return found;
 }
 
-/* As in NumPy, the first NaN is the largest. */
-static int64_t largest_at(const struct value *tensor, int64_t start, int64_t length)
-{
-    int64_t best = start;
-    for (int64_t i = start + 1; i < start + length && !isnan(tensor_f64(tensor, best)); i++)
-        best = tensor_f64(tensor, i) <= tensor_f64(tensor, best) ? best : i;
-    return best;
-}
-
-static void count_choices(struct top_one *top, const struct edge *edge, const struct value *ours,
-                          const struct value *other)
-{
-    if (!value_is_real(ours) || !value_is_real(other) || !shape_equal(&ours->shape, &other->shape))
-        return;
-    bool scores = dtype_is_float(ours->dtype);
-    int64_t length = scores && ours->shape.rank ? ours->shape.dims[ours->shape.rank - 1] : 1;
-    for (int64_t at = 0; at < ours->count && length > scores; at += length) {
-        top->edge = edge;
-        top->count++;
-        top->agreeing += scores ? largest_at(ours, at, length) == largest_at(other, at, length)
-                                : tensor_i64(ours, at) == tensor_i64(other, at);
-    }
-}
-
 /* `again` is the result of one side for the other's inputs, or NULL. */
 static bool compare(struct differ *differ, const struct completion *completion,
                     const struct edge *edge, const struct value *ours, const struct value *other,
@@ -186,12 +151,11 @@ static bool compare(struct differ *differ, const struct completion *completion,
     struct diff_row *row = row_for(differ, edge);
     if (!row)
         return false;
-    const struct graph *graph = differ->runtime->model->graph;
-    if (graph->output_count && edge == graph->outputs[0])
-        count_choices(&differ->diff->top_one, edge, ours, other);
+    differ->compared[edge->id] = true;
+    row->span = history->unpaired + 1;
     history->coarsest = coarser(coarser(history->coarsest, ours->dtype), other->dtype);
     differ->diff->narrowed |= ours->dtype != other->dtype && dtype_size(history->coarsest) == 2;
-    bool judged = !is_clamped(differ, completion->node), given = differ->tolerance.given;
+    bool judged = !is_clamped(differ, completion->node);
     struct tolerance loose = tolerance_after(differ, edge, ours, INT32_MAX);
     struct comparison total = compare_across(other, ours, loose, false);
     if (isinf(total.max_abs) && adds_float16_mask(differ, completion))
@@ -201,17 +165,20 @@ static bool compare(struct differ *differ, const struct completion *completion,
         struct comparison own = differ->other_is_wider
                                     ? compare_across(again, ours, tolerance, total.masked)
                                     : compare_across(other, again, tolerance, total.masked);
-        record(differ, completion, &row->own, &own, judged && !history->drawn);
+        record(differ, edge, &row->own, &own, judged && !history->drawn);
         if (judged && !history->drawn)
             widen_passing(&differ->diff->passing, &own);
         if (own.agrees && !total.agrees && !dtype_is_float(ours->dtype) && !history->random) {
             history->flipped = true;
-            differ->diff->flipped =
-                differ->diff->flipped ? differ->diff->flipped : completion->node;
+            differ->flipped = differ->flipped ? differ->flipped : completion->node;
         }
     }
     judged &= !history->random;
-    record(differ, completion, &row->total, &total, judged && (given || !history->flipped));
+    bool is_output = edge->is_output && !edge->graph->owner;
+    record(differ, edge, &row->total, &total, judged);
+    if (is_output)
+        diff_add_output(differ->diff, differ->runtime->facts, edge, ours, other,
+                        judged && !total.agrees);
     if (judged)
         widen_passing(&differ->diff->passing, &total);
     history->unpaired = 0;
@@ -305,23 +272,44 @@ static const struct diff_row *earliest(const struct diff *diff, bool own)
 
 /* Inherited error swells and fades along a healthy run. Without a given tolerance it counts only if
  * it reaches an output and no node has too much of its own. */
-static void judge(struct diff *diff, bool given)
+static const struct diff_row *judge(struct diff *diff, bool given)
 {
     bool outputs_agree = false, reaches = false;
-    for (size_t i = 0; i < diff->rows.count; i++) {
-        const struct diff_row *row = &diff->rows.items[i];
-        if (row->edge->is_output && !row->edge->graph->owner)
-            *(row->total.over_at ? &reaches : &outputs_agree) = true;
-    }
+    for (int i = 0; i < diff->output_count; i++)
+        if (diff->outputs[i].metrics.pairs)
+            *(diff->outputs[i].over ? &reaches : &outputs_agree) = true;
     const struct diff_row *own = earliest(diff, true), *total = earliest(diff, false);
     if (!given && (own || (outputs_agree && !reaches)))
         total = NULL;
-    diff->first_is_own = own && (!total || own->own.over_at <= total->total.over_at);
-    diff->first = diff->first_is_own ? own : total;
-    for (size_t i = 0; diff->first && i < diff->rows.count; i++) {
+    const struct diff_row *first = own ? own : total;
+    diff->verdict = own ? VERDICT_DIFFERS : total ? VERDICT_DRIFTS : VERDICT_AGREES;
+    for (size_t i = 0; first && i < diff->rows.count; i++) {
         struct diff_row *row = &diff->rows.items[i];
-        row->over = row->own.over_at || (row->total.over_at && (total || row >= diff->first));
+        row->over = row->own.over_at || (row->total.over_at && (total || row >= first));
     }
+    return first;
+}
+
+static bool stand_at(struct differ *differ, const struct diff_row *row, struct error *error)
+{
+    struct diff *diff = differ->diff;
+    struct other_side *side = differ->side;
+    bool own = diff->verdict == VERDICT_DIFFERS;
+    if (!debugger_seek(side->debugger, own ? row->own.over_at : row->total.over_at, error))
+        return false;
+    const struct graph_run *loop = graph_run_loop(side->debugger->cursor.last.graph_run);
+    diff->first = row->edge->producer;
+    diff->stands_at_first = true;
+    diff->iteration = loop ? loop->iteration : -1;
+    diff->pass = cursor_pass(&side->debugger->cursor);
+    diff->module = side->modules ? side->modules[row->edge->id] : NULL;
+    diff->message = own ? row->own.detail
+                        : arena_printf(differ->arena, "%s; the node is right, and inherits that",
+                                       row->total.detail);
+    return (diff->message &&
+            (!own || span_find(&diff->suspects, differ->runtime->facts, row->edge, differ->compared,
+                               !side->kind->compare_weights, differ->arena))) ||
+           error_no_memory(error);
 }
 
 static double step_of(enum dtype precision)
@@ -347,13 +335,16 @@ static bool run(struct differ *differ, struct error *error)
     return ok;
 }
 
-bool diff_run(struct diff *diff, struct other_side *side, struct tolerance tolerance,
-              bool with_weights, struct arena *arena, struct text *notes, struct error *error)
+bool diff_run(struct diff *diff, struct other_side *side, struct tolerance tolerance, bool explains,
+              struct arena *arena, struct text *notes, struct error *error)
 {
     struct debugger *debugger = side->debugger;
     struct runtime *runtime = debugger->runtime;
     size_t count = runtime->model->edges.count;
-    *diff = (struct diff){ .side = side, .changes.arena = arena, .passing = tolerance };
+    if (!diff_init(diff, runtime->model, side->name, tolerance, arena, error))
+        return false;
+    diff->passes = side->passes;
+    diff->quantized = side->quantized;
     struct differ differ = {
         .diff = diff,
         .side = side,
@@ -365,8 +356,8 @@ bool diff_run(struct diff *diff, struct other_side *side, struct tolerance toler
                                   step_of(timeline_latest(&runtime->timeline)->precision),
         .histories = ARENA_NEW(arena, struct history, count),
         .rows = ARENA_NEW(arena, size_t, count),
-        .weighed =
-            with_weights && side->kind->compare_weights ? ARENA_NEW(arena, bool, count) : NULL,
+        .compared = ARENA_NEW(arena, bool, count),
+        .weighed = explains && side->kind->compare_weights ? ARENA_NEW(arena, bool, count) : NULL,
         .notes = notes,
         .arena = arena,
     };
@@ -377,25 +368,26 @@ bool diff_run(struct diff *diff, struct other_side *side, struct tolerance toler
     if (!debugger_restart(debugger, &(struct run_goal){ .passes = side->passes }, error))
         return false;
     bool finished = run(&differ, error);
-    judge(diff, tolerance.given);
-    if (!finished && (!diff->first || !error->node))
+    const struct diff_row *first = judge(diff, tolerance.given);
+    if (!finished && (!first || !error->node))
         return false;
     if (!finished) {
         text_printf(notes, "the comparison ended early: %.*s\n", (int)strcspn(error->message, "\n"),
                     error->message);
         diff->passing.atol = INFINITY;
     }
-    if (diff->first &&
-        !debugger_seek(debugger,
-                       diff->first_is_own ? diff->first->own.over_at : diff->first->total.over_at,
-                       error))
+    if (first && !stand_at(&differ, first, error))
         return false;
+    if (differ.random)
+        text_printf(notes, "%s is random, so from there on only each node's own error is judged\n",
+                    label_node(differ.random).text);
+    if (differ.flipped && !first)
+        text_printf(
+            notes,
+            "inherited rounding changes the integers that %s makes, and the outputs still agree\n",
+            label_node(differ.flipped).text);
     debugger->stop.ran = diff->ran;
-    return true;
-}
-
-void diff_free(struct diff *diff)
-{
-    free(diff->rows.items);
-    free(diff->changes.list.items);
+    return (other_list_unmatched(side, arena, &diff->unmatched) || error_no_memory(error)) &&
+           (!explains || !side->kind->explain ||
+            side->kind->explain(side, diff, arena, notes, error));
 }

@@ -5,14 +5,13 @@
 #include "engine/debugger/samples.h"
 
 struct surveyor {
-    struct survey found;
+    struct diff all; /* the sums over the samples */
     struct debugger *debugger;
     const struct other_request *request;
-    struct tolerance tolerance, passing;
+    struct tolerance tolerance;
     struct other_side *side;
     struct diff_row *worst; /* by edge id */
-    int64_t ran;
-    int guilt; /* of the guilty sample, as is the next */
+    int guilt;              /* of the guilty sample, as is the next */
     double guilty_sqnr_db;
     struct text *notes;
 };
@@ -27,36 +26,43 @@ static void take_worse(struct diff_error *worst, const struct diff_error *error)
 static void merge_row(struct diff_row *worst, const struct diff_row *row)
 {
     if (!worst->edge)
-        *worst = (struct diff_row){ row->edge, DIFF_NO_ERROR, DIFF_NO_ERROR, false };
+        *worst = DIFF_ROW(row->edge, row->other_name);
     take_worse(&worst->total, &row->total);
     take_worse(&worst->own, &row->own);
+    worst->span = (int)max_i64(worst->span, row->span);
     worst->over |= row->over;
 }
 
-/* Guilty is the first sample over tolerance, and rather one with another top-1. Where loss is to be
- * expected in all, it is the one of those whose outputs have lost the most. */
+/* Guilty is the first sample over tolerance, and rather one with suspects or another top-1. Where
+ * loss is to be expected in all, it is the one of those whose outputs have lost the most. */
 static void add_sample(struct surveyor *surveyor, const struct diff *diff, int64_t sample)
 {
+    bool over = diff->verdict != VERDICT_AGREES;
     double sqnr_db = INFINITY;
+    for (int i = 0; i < diff->output_count; i++) {
+        metrics_merge(&surveyor->all.outputs[i].metrics, &diff->outputs[i].metrics);
+        surveyor->all.outputs[i].over |= diff->outputs[i].over;
+    }
     for (size_t i = 0; i < diff->rows.count; i++) {
         const struct diff_row *row = &diff->rows.items[i];
         merge_row(&surveyor->worst[row->edge->id], row);
         if (row->edge->is_output && !row->edge->graph->owner)
             sqnr_db = fmin(sqnr_db, row->total.sqnr_db);
     }
-    surveyor->passing.atol = fmax(surveyor->passing.atol, diff->passing.atol);
-    surveyor->passing.of_peak = fmax(surveyor->passing.of_peak, diff->passing.of_peak);
-    surveyor->found.top_one.edge =
-        diff->top_one.edge ? diff->top_one.edge : surveyor->found.top_one.edge;
-    surveyor->found.top_one.count += diff->top_one.count;
-    surveyor->found.top_one.agreeing += diff->top_one.agreeing;
-    surveyor->found.over += diff->first != NULL;
-    surveyor->ran += diff->ran;
+    surveyor->all.passing.atol = fmax(surveyor->all.passing.atol, diff->passing.atol);
+    surveyor->all.passing.of_peak = fmax(surveyor->all.passing.of_peak, diff->passing.of_peak);
+    surveyor->all.top_one.edge =
+        diff->top_one.edge ? diff->top_one.edge : surveyor->all.top_one.edge;
+    surveyor->all.top_one.count += diff->top_one.count;
+    surveyor->all.top_one.agreeing += diff->top_one.agreeing;
+    surveyor->all.samples_over += over;
+    surveyor->all.ran += diff->ran;
 
-    int guilt = 2 * (diff->first != NULL) + (diff->top_one.agreeing < diff->top_one.count);
+    int guilt = 4 * (diff->verdict == VERDICT_DIFFERS) + 2 * over +
+                (diff->top_one.agreeing < diff->top_one.count);
     if (guilt > surveyor->guilt ||
-        (guilt == surveyor->guilt && diff->side->quantized && sqnr_db < surveyor->guilty_sqnr_db)) {
-        surveyor->found.guilty = sample;
+        (guilt == surveyor->guilt && diff->quantized && sqnr_db < surveyor->guilty_sqnr_db)) {
+        surveyor->all.guilty_sample = sample;
         surveyor->guilt = guilt;
         surveyor->guilty_sqnr_db = sqnr_db;
     }
@@ -65,7 +71,6 @@ static void add_sample(struct surveyor *surveyor, const struct diff *diff, int64
 /* The rows of branches that only other samples took come last. */
 static bool widen_rows(struct diff *diff, struct surveyor *surveyor, size_t edge_count)
 {
-    size_t first = diff->first ? (size_t)(diff->first - diff->rows.items) : 0;
     for (size_t i = 0; i < diff->rows.count; i++) {
         struct diff_row *row = &diff->rows.items[i], *worst = &surveyor->worst[row->edge->id];
         if (worst->edge)
@@ -75,7 +80,6 @@ static bool widen_rows(struct diff *diff, struct surveyor *surveyor, size_t edge
     for (size_t i = 0; i < edge_count; i++)
         if (surveyor->worst[i].edge && !VECTOR_PUSH(&diff->rows, surveyor->worst[i]))
             return false;
-    diff->first = diff->first ? &diff->rows.items[first] : NULL;
     return true;
 }
 
@@ -98,34 +102,39 @@ static bool compare_sample(void *context, bool *stop, struct error *error)
     return ok;
 }
 
-bool diff_samples(struct diff *diff, struct survey *survey, struct debugger *debugger,
-                  const struct other_request *request, struct tolerance tolerance,
-                  struct arena *arena, struct text *notes, struct error *error)
+bool diff_samples(struct diff *diff, struct debugger *debugger, const struct other_request *request,
+                  struct tolerance tolerance, struct arena *arena, struct text *notes,
+                  struct error *error)
 {
     size_t edge_count = debugger->runtime->model->edges.count;
     struct surveyor surveyor = { .debugger = debugger,
                                  .request = request,
                                  .tolerance = tolerance,
-                                 .passing = tolerance,
                                  .worst = ARENA_NEW(arena, struct diff_row, edge_count),
                                  .guilty_sqnr_db = INFINITY,
                                  .notes = notes };
     struct sweep sweep = { .visit = compare_sample, .context = &surveyor };
     if (!surveyor.worst)
         return error_no_memory(error);
-    if (!samples_visit(debugger, &sweep, error))
+    const struct diff *all = &surveyor.all;
+    if (!diff_init(&surveyor.all, debugger->runtime->model, request->name, tolerance, arena,
+                   error) ||
+        !samples_visit(debugger, &sweep, error))
         return false;
-    *survey = surveyor.found;
-    survey->visited = sweep.visited;
 
     struct text repeated = { 0 };
-    bool ok = samples_load_quietly(debugger, survey->guilty, error) &&
-              other_follow_sample(surveyor.side, survey->guilty ? notes : &repeated, error) &&
+    bool ok = samples_load_quietly(debugger, all->guilty_sample, error) &&
+              other_follow_sample(surveyor.side, all->guilty_sample ? notes : &repeated, error) &&
               diff_run(diff, surveyor.side, tolerance, true, arena, notes, error);
     text_free(&repeated);
     if (!ok)
         return false;
-    diff->passing = surveyor.passing;
-    debugger->stop.ran = diff->ran = surveyor.ran;
+    diff->passing = all->passing;
+    diff->outputs = all->outputs;
+    diff->top_one = all->top_one;
+    diff->samples = sweep.visited;
+    diff->samples_over = all->samples_over;
+    diff->guilty_sample = all->guilty_sample;
+    debugger->stop.ran = diff->ran = all->ran;
     return widen_rows(diff, &surveyor, edge_count) || error_no_memory(error);
 }

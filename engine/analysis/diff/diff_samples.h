@@ -4,15 +4,9 @@
 
 #include "engine/analysis/diff/diff.h"
 
-struct survey {
-    int64_t visited, over; /* samples */
-    int64_t guilty;        /* the one that is left loaded */
-    struct top_one top_one;
-};
-
-/* As `diff_run` on the guilty sample, but the rows have the worst figures of them all. */
-bool diff_samples(struct diff *diff, struct survey *survey, struct debugger *debugger,
-                  const struct other_request *request, struct tolerance tolerance,
-                  struct arena *arena, struct text *notes, struct error *error);
+/* As `diff_run` on the guilty sample, but the rows and outputs have the figures of them all. */
+bool diff_samples(struct diff *diff, struct debugger *debugger, const struct other_request *request,
+                  struct tolerance tolerance, struct arena *arena, struct text *notes,
+                  struct error *error);
 
 #endif

@@ -6,9 +6,8 @@
 #ifndef ENGINE_ANALYSIS_DIFF_OTHER_H
 #define ENGINE_ANALYSIS_DIFF_OTHER_H
 
-#include "engine/analysis/diff/changes.h"
-#include "engine/analysis/diff/modules.h"
 #include "engine/analysis/diff/name_map.h"
+#include "engine/analysis/diff/verdict.h"
 #include "engine/debugger/debugger.h"
 
 struct other_request {
@@ -34,12 +33,6 @@ struct other_side {
 
     bool quantized;                     /* one side is, and the other is not */
     const struct module_call **modules; /* by our edge id, where PyTorch's were saved; or NULL */
-};
-
-/* The names of the results that have no match, on each side. */
-struct unmatched {
-    size_t our_count, other_count;
-    const char **ours, **other;
 };
 
 struct other_kind {
@@ -78,6 +71,11 @@ struct other_kind {
     /* Sets `other` and `other_count`, in `arena`. False means no memory. */
     bool (*list_unmatched)(const struct other_side *side, struct arena *arena,
                            struct unmatched *unmatched);
+
+    /* Called last, where the run stands after `diff->first` or at its end. It may add the cause and
+     * the other side's suspects, or overrule the verdict. */
+    bool (*explain)(struct other_side *side, struct diff *diff, struct arena *arena,
+                    struct text *notes, struct error *error);
 
     bool (*reclaim)(struct other_side *side); /* as the pool's */
 };

@@ -27,17 +27,13 @@ static void add_strays(struct reply *list, struct reply *summaries, const char *
     }
 }
 
-bool reply_unmatched(struct invocation *invocation, const struct diff *diff)
+void reply_unmatched(struct reply *reply, const struct unmatched *unmatched)
 {
-    struct unmatched unmatched;
-    if (!other_list_unmatched(diff->side, invocation->arena, &unmatched))
-        return error_no_memory(invocation->error);
-    struct reply *list = reply_list(invocation->reply, "unmatched");
-    struct reply *line = reply_object(invocation->reply, "_unmatched", "{?not paired: {sides}\n?}");
+    struct reply *list = reply_list(reply, "unmatched");
+    struct reply *line = reply_object(reply, "_unmatched", "{?not paired: {sides}\n?}");
     struct reply *sides = reply_list(line, "sides");
-    add_strays(list, sides, "ours", unmatched.ours, unmatched.our_count);
-    add_strays(list, sides, "other", unmatched.other, unmatched.other_count);
-    return true;
+    add_strays(list, sides, "ours", unmatched->ours, unmatched->our_count);
+    add_strays(list, sides, "other", unmatched->other, unmatched->other_count);
 }
 
 static const char *const kind_names[] = {
@@ -58,16 +54,15 @@ static void add_change(struct reply *list, const struct difference *change)
 }
 
 /* The text counts them all, and spells out a few: first those of the node at fault. */
-void reply_changes(struct invocation *invocation, const struct diff *diff)
+void reply_changes(struct reply *reply, const struct diff *diff)
 {
     static const char *const counted[] = { "{n:+attribute}", "{n:+weight}", "{n:+operator}",
                                            "{n:+node} only here", "{n:+node} only there" };
-    const struct node *guilty = diff->first ? diff->first->edge->producer : NULL;
+    const struct node *guilty = diff->first;
     const struct difference *changes = diff->changes.list.items;
     size_t count = diff->changes.list.count, shown = 0;
-    struct reply *list = reply_list(invocation->reply, "changes");
-    struct reply *text =
-        reply_object(invocation->reply, "_changes", "{?changed: {counts}\n?}{lines:lines}");
+    struct reply *list = reply_list(reply, "changes");
+    struct reply *text = reply_object(reply, "_changes", "{?changed: {counts}\n?}{lines:lines}");
     struct reply *counts = reply_list(text, "counts"), *lines = reply_list(text, "lines");
     int64_t tally[COUNT_OF(counted)] = { 0 };
     for (size_t i = 0; i < count; i++) {

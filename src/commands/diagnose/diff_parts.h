@@ -1,14 +1,18 @@
-/* The parts of `diff`'s reply that tell how the two sides are built. */
+/* The parts of `diff`'s reply. Each adds its keys, and its text under a key that starts with _. */
 #ifndef SRC_COMMANDS_DIAGNOSE_DIFF_PARTS_H
 #define SRC_COMMANDS_DIAGNOSE_DIFF_PARTS_H
 
-#include "engine/analysis/diff/diff.h"
+#include "engine/analysis/diff/verdict.h"
 #include "src/commands/command.h"
 
-/* Adds "unmatched", and its line of text as "_unmatched". */
-bool reply_unmatched(struct invocation *invocation, const struct diff *diff);
+/* How the two sides are built: "unmatched" and "changes". */
+void reply_unmatched(struct reply *reply, const struct unmatched *unmatched);
+void reply_changes(struct reply *reply, const struct diff *diff);
 
-/* Adds "changes", and their lines of text as "_changes". */
-void reply_changes(struct invocation *invocation, const struct diff *diff);
+/* The figures: "rows" and "ranking", "outputs", those of `--all`, and "passing_tolerance". */
+bool reply_rows(struct invocation *invocation, const struct diff *diff);
+void reply_outputs(struct reply *reply, const struct diff *diff);
+void reply_samples(struct reply *reply, const struct diff *diff);
+void reply_passing(struct reply *reply, const struct diff *diff);
 
 #endif

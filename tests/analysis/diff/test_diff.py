@@ -184,8 +184,8 @@ def test_a_tie_that_rounding_breaks_is_no_fault(tmp_path):
     nodes = [node("Abs", "x", "a"), node("ArgMax", "a", "i"), node("Gather", "w i", "y")]
     model = make_model(nodes, {"x": x}, "y", {"w": np.float32([5, 6, 7])})
     theirs = {"a": np.float32([1, 1.0000001, 0]), "i": np.int64([1]), "y": np.float32([6])}
-    (reply,) = run(tmp_path, model, f"diff {write(tmp_path, 'npz', theirs)}", x=x)
-    assert "ArgMax" in reply["notes"][0]
+    (reply,) = run(tmp_path, model, f"diff {write(tmp_path, 'npz', theirs)}", x=x, code=1)
+    assert (reply["verdict"], reply["first"]["op"], reply["suspects"]) == ("drifts", "ArgMax", [])
     theirs |= {"i": np.int64([2])}
     (reply,) = run(tmp_path, model, f"diff {write(tmp_path, 'npz', theirs)}", x=x, code=1)
     assert reply["first"]["id"] == "#1"
