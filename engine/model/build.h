@@ -1,10 +1,13 @@
-/* The steps that turn a ModelProto into a model. Only this folder uses them.
+/* The steps that turn a ModelProto into a model. Only this folder and write/ use them.
  *
  * A step that returns false or NULL has set `error`, or else has run out of memory. */
 #ifndef ENGINE_MODEL_BUILD_H
 #define ENGINE_MODEL_BUILD_H
 
 #include "engine/model/model.h"
+
+/* It holds nothing yet. */
+struct model *model_new(struct error *error);
 
 bool build_model(struct model *model, struct error *error);
 

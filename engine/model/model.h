@@ -123,6 +123,7 @@ struct opset {
 };
 
 struct model {
+    atomic_int references;
     const char *path;
     const Onnx__ModelProto *proto; /* without large payloads */
     const struct graph *graph;
@@ -143,6 +144,9 @@ struct model *model_open(const char *path, struct error *error);
 /* The same for bytes in memory; `name` stands for the path. */
 struct model *model_open_bytes(const char *name, const void *bytes, size_t length,
                                struct error *error);
+
+/* A model that was made from another keeps that alive. Closing gives up one reference. */
+struct model *model_retain(const struct model *model);
 void model_close(struct model *model);
 
 /* Elements of all initializers, at any depth. */

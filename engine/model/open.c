@@ -29,11 +29,12 @@ static bool load(struct model *model, struct error *error)
     return false;
 }
 
-static struct model *model_new(struct error *error)
+struct model *model_new(struct error *error)
 {
     struct model *model = calloc(1, sizeof *model);
     if (model)
-        model->storage = (struct storage){ .arena = &model->arena, .file.descriptor = -1 };
+        *model = (struct model){ .references = 1,
+                                 .storage = { .arena = &model->arena, .file.descriptor = -1 } };
     else
         (void)error_no_memory(error);
     return model;
@@ -71,9 +72,16 @@ struct model *model_open_bytes(const char *name, const void *bytes, size_t lengt
     return NULL;
 }
 
+struct model *model_retain(const struct model *model)
+{
+    struct model *shared = (struct model *)model;
+    shared->references++;
+    return shared;
+}
+
 void model_close(struct model *model)
 {
-    if (!model)
+    if (!model || --model->references)
         return;
     for (size_t i = 0; i < model->graphs.count; i++)
         table_free(&model->graphs.items[i]->by_name);

@@ -13,6 +13,7 @@ onnxview_SOURCES += %D%/diagnose/diff_parts.c %D%/diagnose/diff_parts.h
 onnxview_SOURCES += %D%/diagnose/diff_reply.c %D%/diagnose/diff_reply.h
 onnxview_SOURCES += %D%/diagnose/extract.c
 onnxview_SOURCES += %D%/diagnose/test.c
+onnxview_SOURCES += %D%/edit/save.c
 onnxview_SOURCES += %D%/look/cost.c
 onnxview_SOURCES += %D%/look/graph.c
 onnxview_SOURCES += %D%/look/info.c

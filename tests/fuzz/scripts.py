@@ -128,6 +128,7 @@ SCRIPTS = {
         open stored.onnx
         print y
         check
+        save copy.onnx
         open --demo
         print argmax(probabilities)
     """,

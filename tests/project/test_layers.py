@@ -44,7 +44,7 @@ LAYERS = """
     views
     src/commands
     src/commands/run src/commands/tensors src/commands/time
-    src/commands/look src/commands/diagnose
+    src/commands/look src/commands/diagnose src/commands/edit
     src
 """
 LEVELS = {

@@ -6,7 +6,8 @@
 
 #include "engine/exec/precision.h"
 #include "engine/formats/format.h"
-#include "engine/model/write/write.h"
+#include "engine/model/write/excerpt.h"
+#include "engine/model/write/save.h"
 
 struct extractor {
     struct runtime *runtime;
@@ -28,13 +29,22 @@ static bool is_inside(const struct extractor *extractor, const struct node *node
 }
 
 /* In the type that the model gives it, whatever the precision. */
-static struct value *get_value(void *context, const struct edge *edge, struct error *error)
+static struct value *get_value(const struct extractor *extractor, const struct edge *edge,
+                               struct error *error)
 {
-    const struct extractor *extractor = context;
     struct value *held = fetch_value(extractor->runtime, extractor->graph_run, edge, error);
     struct value *value = held ? precision_restore(extractor->runtime, edge, held, error) : NULL;
     value_release(held);
     return value;
+}
+
+static bool get_weight(void *context, const struct edge *edge, struct value **value,
+                       struct error *error)
+{
+    const struct extractor *extractor = context;
+    bool as_stored =
+        edge->weight && !graph_run_override(graph_run_of(extractor->graph_run, edge->graph), edge);
+    return as_stored || (*value = get_value(extractor, edge, error));
 }
 
 static bool is_read_outside(const struct extractor *extractor, const struct edge *edge)
@@ -67,7 +77,7 @@ static bool find_ports(struct extractor *extractor)
                                  .inputs = extractor->inputs,
                                  .outputs = extractor->outputs,
                                  .weights = weights,
-                                 .get = get_value,
+                                 .get = get_weight,
                                  .context = extractor };
     for (int schedule_index = 0; schedule_index < graph->node_count; schedule_index++) {
         const struct node *node = graph->schedule[schedule_index];
@@ -215,6 +225,20 @@ static bool write_values(struct extractor *extractor, const char *set, const cha
     return true;
 }
 
+static bool write_model(struct extractor *extractor, const char *path, bool *has_data)
+{
+    enum { MOST_INLINE = 16 << 20 };
+    struct save_request request = { .path = path,
+                                    .most_inline = MOST_INLINE,
+                                    .pool = extractor->runtime->machine->pool };
+    struct saved_model saved = { 0 };
+    struct model *model = excerpt_to_model(&extractor->excerpt, extractor->error);
+    bool ok = model && model_save(model, &request, &saved, extractor->error);
+    model_close(model);
+    *has_data = saved.data_bytes > 0;
+    return ok;
+}
+
 static bool write_case(struct extractor *extractor, const char *folder,
                        struct extraction *extraction)
 {
@@ -229,8 +253,7 @@ static bool write_case(struct extractor *extractor, const char *folder,
     return folder_make(folder, error) && (model = safe_path(extractor, folder, "model.onnx")) &&
            safe_path(extractor, folder, "model.onnx.data") &&
            (set = safe_path(extractor, folder, "test_data_set_0")) && folder_make(set, error) &&
-           model_write(excerpt, model, extractor->runtime->machine->pool, &extraction->has_data,
-                       error) &&
+           write_model(extractor, model, &extraction->has_data) &&
            remove_old_values(extractor, set) &&
            write_values(extractor, set, "input", excerpt->inputs, extractor->input_values,
                         extraction->inputs) &&

@@ -3,6 +3,7 @@
 
 #include "engine/formats/format.h"
 #include "engine/formats/protobuf/stored.h"
+#include "engine/formats/protobuf/wire_write.h"
 
 /* The elem_type of SequenceProto and OptionalProto, by `enum value_kind`. */
 static const int32_t element_types[] = { 1, 3, 4, 5 };
@@ -241,10 +242,9 @@ static bool pb_write(struct output *output, const struct archive *archive, struc
     struct arena arena = { 0 };
     const void *message = encode(&arena, archive->names[0], value);
     bool ok = !arena.failed || error_no_memory(error);
-    if (ok && protobuf_c_message_get_packed_size(message) > INT32_MAX)
+    if (ok && wire_size(message) > INT32_MAX)
         ok = error_fail(error, ERROR_USAGE, "a .pb file holds 2 GB at most; use .npy");
-    if (ok)
-        wire_write(message, output->stream);
+    ok = ok && wire_write(message, output->stream, NULL, error);
     arena_free(&arena);
     value_release(value);
     return ok;

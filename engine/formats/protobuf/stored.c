@@ -25,6 +25,7 @@ void storage_close(struct storage *storage)
     file_close(&storage->file);
     table_free(&storage->external_by_location);
     free(storage->externals.items);
+    free(storage->lenders.items);
 }
 
 bool storage_holds(const struct storage *storage, const char *path)
@@ -32,7 +33,10 @@ bool storage_holds(const struct storage *storage, const char *path)
     for (size_t i = 0; i < storage->externals.count; i++)
         if (file_is(&storage->externals.items[i]->file, path))
             return true;
-    return file_is(&storage->file, path);
+    for (size_t i = 0; i < storage->lenders.count; i++)
+        if (storage_holds(storage->lenders.items[i], path))
+            return true;
+    return storage->file.descriptor >= 0 && file_is(&storage->file, path);
 }
 
 static bool climbs(const char *location)
@@ -121,7 +125,8 @@ static void set_problem(struct storage *storage, struct stored_tensor *stored, e
     va_end(arguments);
 }
 
-static bool locate_external(struct storage *storage, struct stored_tensor *stored)
+static bool locate_external(struct storage *storage, struct storage *home,
+                            struct stored_tensor *stored)
 {
     stored->length = stored_bytes(stored);
     stored->location = "";
@@ -143,7 +148,7 @@ static bool locate_external(struct storage *storage, struct stored_tensor *store
     if (stored->problem)
         return true;
 
-    const struct external_file *external = find_external(storage, stored->location);
+    const struct external_file *external = find_external(home, stored->location);
     if (!external)
         return false;
     stored->file = &external->file;
@@ -186,13 +191,14 @@ struct stored_tensor *stored_describe(struct storage *storage, const Onnx__Tenso
         set_problem(storage, stored, ERROR_TYPE, "its element type %d is unknown",
                     proto->data_type);
 
+    struct storage *home = storage_named_by(proto) ? storage_named_by(proto) : storage;
     bool raw = proto->has_raw_data || proto->left_raw;
     if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
         raw = true;
-        if (!locate_external(storage, stored))
+        if (!locate_external(storage, home, stored))
             return NULL;
     } else if (proto->has_left_offset) {
-        stored->file = &storage->file;
+        stored->file = &home->file;
         stored->offset = proto->left_offset;
         stored->length = proto->left_length;
     } else {

@@ -12,6 +12,7 @@ struct storage {
     struct file file;
     struct table external_by_location;
     VECTOR(struct external_file *) externals;
+    VECTOR(const struct storage *) lenders; /* others that its tensors lie in */
 };
 
 struct stored_tensor {
@@ -32,7 +33,14 @@ bool storage_open(struct storage *storage, struct arena *arena, const char *path
                   struct error *error);
 void storage_close(struct storage *storage);
 
-/* Whether `path` is one of its files. */
+/* Where a copy's payload lies. NULL for a message that is still with the file that it came from. */
+static inline struct storage *storage_named_by(const Onnx__TensorProto *proto)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a message has no field for a pointer */
+    return (struct storage *)(intptr_t)proto->left_storage;
+}
+
+/* Whether `path` is one of its files, or of its lenders'. */
 bool storage_holds(const struct storage *storage, const char *path);
 
 /* These fail only for lack of memory: a fault of the tensor's becomes its `problem`. */

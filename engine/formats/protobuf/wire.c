@@ -5,11 +5,8 @@
 
 #include "engine/base/text.h"
 
-enum wire_type { VARINT, FIXED64, DELIMITED, FIXED32 = 5 };
-
 enum {
-    FIELD_RAW_DATA = 9,
-    FIELD_LEFT_OFFSET = 1001,
+    FIELD_LEFT_OFFSET = FIRST_OWN_FIELD,
     FIELD_LEFT_LENGTH,
     FIELD_LEFT_RAW,
     LENGTH_BYTES = 5, /* lengths are padded to this, so that they can be filled in afterwards */
@@ -99,11 +96,7 @@ static bool read_field(struct pass *pass, int64_t end, struct field *field)
 static void put_varint(struct pass *pass, uint64_t number)
 {
     unsigned char bytes[10];
-    size_t length = 0;
-    for (; number >= 0x80; number >>= 7)
-        bytes[length++] = (unsigned char)(number | 0x80);
-    bytes[length++] = (unsigned char)number;
-    text_add_bytes(&pass->slim, bytes, length);
+    text_add_bytes(&pass->slim, bytes, wire_encode_varint(number, bytes));
 }
 
 static void put_number_field(struct pass *pass, uint32_t id, int64_t number)
@@ -147,6 +140,7 @@ static bool type_fits(const ProtobufCFieldDescriptor *known, enum wire_type type
 static bool copy_message(struct pass *pass, const ProtobufCMessageDescriptor *descriptor,
                          int64_t end, int depth);
 
+/* `known` is NULL for a field that is only carried along. */
 static bool copy_field(struct pass *pass, const ProtobufCFieldDescriptor *known,
                        const struct field *field, int depth)
 {
@@ -158,9 +152,9 @@ static bool copy_field(struct pass *pass, const ProtobufCFieldDescriptor *known,
 
     text_add_bytes(&pass->slim, (char[LENGTH_BYTES]){ 0 }, LENGTH_BYTES);
     size_t start = pass->slim.length;
-    if (known->type == PROTOBUF_C_TYPE_MESSAGE
+    if (known && known->type == PROTOBUF_C_TYPE_MESSAGE
             ? !copy_message(pass, known->descriptor, field->end, depth + 1)
-            : !copy_bytes(pass, field->end, known->type == PROTOBUF_C_TYPE_STRING))
+            : !copy_bytes(pass, field->end, known && known->type == PROTOBUF_C_TYPE_STRING))
         return false;
     if (pass->slim.failed)
         return error_no_memory(pass->error);
@@ -176,6 +170,50 @@ static bool is_payload(uint32_t id)
     return id >= 4 && id <= 11 && id != 8;
 }
 
+/* The payload of a large tensor, which stays in the file. */
+struct span {
+    int64_t start, end;
+    bool raw;
+    bool scattered; /* other fields lie between its parts, so it cannot stay there */
+};
+
+static void extend_span(struct span *span, const struct pass *pass, const struct field *field)
+{
+    bool raw = field->id == FIELD_RAW_DATA;
+    if (span->end)
+        span->scattered |= raw || span->raw || field->start != span->end;
+    else
+        *span = (struct span){ .start = raw ? pass->at : field->start, .raw = raw };
+    span->end = field->end;
+}
+
+/* With a `span`, a tensor's payload is noted there and not copied. */
+static bool copy_fields(struct pass *pass, const ProtobufCMessageDescriptor *descriptor,
+                        int64_t end, int depth, struct span *span)
+{
+    for (struct field field; pass->at < end; pass->at = field.end) {
+        if (!read_field(pass, end, &field))
+            return false;
+        const ProtobufCFieldDescriptor *known =
+            protobuf_c_message_descriptor_get_field(descriptor, field.id);
+        if (known && field.id >= FIRST_OWN_FIELD)
+            continue;
+        if (known && !type_fits(known, field.type))
+            return damaged(
+                pass, field.start,
+                label_printf("%s.%s has the wrong encoding", descriptor->short_name, known->name)
+                    .text);
+        bool is_flat = field.type == DELIMITED && !(known && known->descriptor);
+        if (span && is_payload(field.id))
+            extend_span(span, pass, &field);
+        else if (pass->slim.length + (is_flat ? field.number : 0) > INT32_MAX)
+            return error_fail(pass->error, ERROR_FILE, "over 2 GB, not counting its tensors");
+        else if (!copy_field(pass, known, &field, depth))
+            return false;
+    }
+    return true;
+}
+
 static bool copy_message(struct pass *pass, const ProtobufCMessageDescriptor *descriptor,
                          int64_t end, int depth)
 {
@@ -183,41 +221,23 @@ static bool copy_message(struct pass *pass, const ProtobufCMessageDescriptor *de
         return error_fail(pass->error, ERROR_FILE,
                           "nested too deeply: over %d levels at byte %" PRId64, WIRE_MAX_DEPTH,
                           pass->at);
-    bool large_tensor =
-        descriptor == &onnx__tensor_proto__descriptor && end - pass->at > WIRE_LARGEST_INLINE;
-    bool left = false, left_raw = false;
-    int64_t left_start = pass->at, left_end = end;
+    if (descriptor != &onnx__tensor_proto__descriptor || end - pass->at <= WIRE_LARGEST_INLINE)
+        return copy_fields(pass, descriptor, end, depth, NULL);
 
-    for (struct field field; pass->at < end; pass->at = field.end) {
-        if (!read_field(pass, end, &field))
-            return false;
-        const ProtobufCFieldDescriptor *known =
-            protobuf_c_message_descriptor_get_field(descriptor, field.id);
-        if (!known || field.id >= FIELD_LEFT_OFFSET)
-            continue;
-        if (!type_fits(known, field.type))
-            return damaged(
-                pass, field.start,
-                label_printf("%s.%s has the wrong encoding", descriptor->short_name, known->name)
-                    .text);
-        if (large_tensor && field.id == FIELD_RAW_DATA) {
-            left = left_raw = true;
-            left_start = pass->at;
-            left_end = field.end;
-        } else if (large_tensor && is_payload(field.id)) {
-            left = true;
-        } else if (pass->slim.length +
-                       (field.type == DELIMITED && !known->descriptor ? field.number : 0) >
-                   INT32_MAX) {
-            return error_fail(pass->error, ERROR_FILE, "over 2 GB, not counting its tensors");
-        } else if (!copy_field(pass, known, &field, depth)) {
-            return false;
-        }
+    int64_t start = pass->at;
+    size_t slim_length = pass->slim.length;
+    struct span span = { 0 };
+    if (!copy_fields(pass, descriptor, end, depth, &span))
+        return false;
+    if (span.scattered) {
+        pass->at = start;
+        text_truncate(&pass->slim, slim_length);
+        return copy_fields(pass, descriptor, end, depth, NULL);
     }
-    if (left) {
-        put_number_field(pass, FIELD_LEFT_OFFSET, left_start);
-        put_number_field(pass, FIELD_LEFT_LENGTH, left_end - left_start);
-        put_number_field(pass, FIELD_LEFT_RAW, left_raw);
+    if (span.end) {
+        put_number_field(pass, FIELD_LEFT_OFFSET, span.start);
+        put_number_field(pass, FIELD_LEFT_LENGTH, span.end - span.start);
+        put_number_field(pass, FIELD_LEFT_RAW, span.raw);
     }
     return true;
 }
@@ -250,21 +270,4 @@ void *wire_read(const struct file *file, const ProtobufCMessageDescriptor *descr
     }
     text_free(&pass.slim);
     return message;
-}
-
-struct stream_buffer {
-    ProtobufCBuffer base;
-    FILE *stream;
-};
-
-static void append_to_stream(ProtobufCBuffer *buffer, size_t length, const uint8_t *bytes)
-{
-    if (length)
-        fwrite(bytes, 1, length, ((struct stream_buffer *)buffer)->stream);
-}
-
-void wire_write(const void *message, FILE *stream)
-{
-    struct stream_buffer buffer = { { append_to_stream }, stream };
-    protobuf_c_message_pack_to_buffer(message, &buffer.base);
 }

@@ -6,19 +6,29 @@
 #define ENGINE_FORMATS_PROTOBUF_WIRE_H
 
 #include "engine/formats/file.h"
-#include "generated/onnx.pb-c.h"
+#include "engine/formats/protobuf/message.h"
+
+enum wire_type { VARINT, FIXED64, DELIMITED, FIXED32 = 5 };
 
 enum {
+    FIELD_RAW_DATA = 9,         /* of a TensorProto */
     WIRE_MAX_DEPTH = 200,       /* messages in messages; a subgraph takes three levels */
     WIRE_LARGEST_INLINE = 1024, /* bytes of a TensorProto; larger ones get the `left_` fields */
 };
+
+/* Gives how many bytes it took. */
+static inline size_t wire_encode_varint(uint64_t number, unsigned char bytes[static 10])
+{
+    size_t length = 0;
+    for (; number >= 0x80; number >>= 7)
+        bytes[length++] = (unsigned char)(number | 0x80);
+    bytes[length++] = (unsigned char)number;
+    return length;
+}
 
 /* The message lives in `arena`. A message in `error` says where the file breaks, but not its name.
  */
 void *wire_read(const struct file *file, const ProtobufCMessageDescriptor *descriptor,
                 struct arena *arena, struct error *error);
-
-/* Writes a message to a stream; a failure shows in the stream's error flag. */
-void wire_write(const void *message, FILE *stream);
 
 #endif

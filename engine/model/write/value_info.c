@@ -1,7 +1,7 @@
 /* Facts as the types that a file declares. A failure shows in `arena->failed`. */
-#include "engine/model/write/write.h"
+#include <string.h>
 
-#define KEPT(arena, message) arena_copy(arena, &(message), 1, sizeof(message))
+#include "engine/model/write/revision.h"
 
 static Onnx__TensorShapeProto *shape_of(struct arena *arena, const struct fact *fact)
 {
@@ -12,10 +12,11 @@ static Onnx__TensorShapeProto *shape_of(struct arena *arena, const struct fact *
         Onnx__TensorShapeProto__Dimension dim = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__INIT;
         dim.has_dim_value = dim_known(fact->dims[i]);
         dim.dim_value = fact->dims[i].size;
-        dim.dim_param = (char *)dim_name(fact->dims[i]);
-        shape.dim[i] = KEPT(arena, dim);
+        const char *name = dim_name(fact->dims[i]);
+        dim.dim_param = name ? arena_string(arena, name, strlen(name)) : NULL;
+        shape.dim[i] = MESSAGE_KEPT(arena, dim);
     }
-    return KEPT(arena, shape);
+    return MESSAGE_KEPT(arena, shape);
 }
 
 static Onnx__TypeProto *type_of(struct arena *arena, const struct fact *fact, enum value_kind kind)
@@ -26,31 +27,31 @@ static Onnx__TypeProto *type_of(struct arena *arena, const struct fact *fact, en
         tensor.has_elem_type = true;
         tensor.elem_type = (int32_t)fact->dtype;
         tensor.shape = fact->rank == RANK_UNKNOWN ? NULL : shape_of(arena, fact);
-        type.tensor_type = KEPT(arena, tensor);
+        type.tensor_type = MESSAGE_KEPT(arena, tensor);
     } else if (kind == VALUE_MAP) {
         Onnx__TypeProto__Map map = ONNX__TYPE_PROTO__MAP__INIT;
         map.has_key_type = true;
         map.key_type = (int32_t)fact->key_dtype;
         map.value_type = type_of(arena, fact, VALUE_TENSOR);
-        type.map_type = KEPT(arena, map);
+        type.map_type = MESSAGE_KEPT(arena, map);
     } else if (kind == VALUE_SEQUENCE) {
         Onnx__TypeProto__Sequence sequence = ONNX__TYPE_PROTO__SEQUENCE__INIT;
         sequence.elem_type =
             type_of(arena, fact, fact->item_kind == VALUE_MAP ? VALUE_MAP : VALUE_TENSOR);
-        type.sequence_type = KEPT(arena, sequence);
+        type.sequence_type = MESSAGE_KEPT(arena, sequence);
     } else {
         Onnx__TypeProto__Optional optional = ONNX__TYPE_PROTO__OPTIONAL__INIT;
         optional.elem_type = type_of(
             arena, fact, fact->item_kind == VALUE_OPTIONAL ? VALUE_TENSOR : fact->item_kind);
-        type.optional_type = KEPT(arena, optional);
+        type.optional_type = MESSAGE_KEPT(arena, optional);
     }
-    return KEPT(arena, type);
+    return MESSAGE_KEPT(arena, type);
 }
 
 Onnx__ValueInfoProto *value_info_new(struct arena *arena, const char *name, const struct fact *fact)
 {
     Onnx__ValueInfoProto info = ONNX__VALUE_INFO_PROTO__INIT;
-    info.name = (char *)name;
+    info.name = arena_string(arena, name, strlen(name));
     info.type = fact && fact->dtype ? type_of(arena, fact, fact->kind) : NULL;
-    return KEPT(arena, info);
+    return MESSAGE_KEPT(arena, info);
 }
