@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from . import minilm, speech, text, vision
+from . import decoders, minilm, speech, t5, text, vision
 from .common import Inputs
 
 RECIPES: dict[str, Callable[[Path], Inputs]] = {
@@ -25,4 +25,10 @@ RECIPES: dict[str, Callable[[Path], Inputs]] = {
     "minilm-qdq": minilm.qdq,
     "minilm-4bit": minilm.four_bit,
     "minilm-optimised": minilm.optimised,
+    "resnet18-qdq": vision.resnet18_qdq,
+    "smollm2-fp32": decoders.smollm2_fp32,
+    "smollm2-int4": decoders.smollm2_int4,
+    "t5-small-encoder": t5.encoder,
+    "t5-small-decoder-merged": t5.merged_decoder,
+    "silero": speech.silero,
 }

@@ -1,6 +1,7 @@
 """PyTorch's two ONNX exporters behind one signature."""
 
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ class Adapter(torch.nn.Module):
 
     def forward(self, *tensors: torch.Tensor) -> Any:
         return self.call(*tensors)
+
+
+def packaged(package: str, file: str) -> Path:
+    """A data file of an installed package, which is not imported."""
+    return Path(str(metadata.distribution(package).locate_file(file)))
 
 
 def arrays(tensors: Tensors) -> Inputs:

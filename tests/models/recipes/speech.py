@@ -1,4 +1,4 @@
-"""A Piper voice, and Whisper listening to what it says."""
+"""A Piper voice, and Whisper and Silero's voice detector listening to what it says."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 
-from .common import Adapter, Inputs, export
+from .common import Adapter, Inputs, export, packaged
 
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 VOICE_RATE = 22050
@@ -39,12 +39,25 @@ def piper(path: Path) -> Inputs:
     return utterance()
 
 
-def spectrogram() -> torch.Tensor:
+def spoken() -> np.ndarray:
     audio = onnxruntime.InferenceSession(voice_file()).run(None, utterance())[0].ravel()
     samples = np.arange(len(audio))
-    audio = np.interp(np.arange(0, len(audio), VOICE_RATE / WHISPER_RATE), samples, audio)
+    return np.interp(np.arange(0, len(audio), VOICE_RATE / WHISPER_RATE), samples, audio)
+
+
+def silero(path: Path) -> Inputs:
+    """A chunk of 512 samples from inside the first word, after 64 of context."""
+    shutil.copyfile(packaged("silero-vad", "silero_vad/data/silero_vad.onnx"), path)
+    return {
+        "input": spoken()[None, 3000:3576].astype(np.float32),
+        "state": np.zeros((2, 1, 128), np.float32),
+        "sr": np.array(WHISPER_RATE, np.int64),
+    }
+
+
+def spectrogram() -> torch.Tensor:
     extractor = transformers.WhisperFeatureExtractor.from_pretrained(WHISPER)
-    return extractor(audio, sampling_rate=WHISPER_RATE, return_tensors="pt").input_features
+    return extractor(spoken(), sampling_rate=WHISPER_RATE, return_tensors="pt").input_features
 
 
 def whisper_encoder(path: Path) -> Inputs:

@@ -1,13 +1,16 @@
 """Image classifiers and a detector."""
 
+import tempfile
 from pathlib import Path
 
 import timm
 import torch
 import torchvision
 import transformers
+from onnxruntime import quantization
+from PIL import Image
 
-from .common import Adapter, Inputs, export, trace
+from .common import Adapter, Inputs, export, packaged, trace
 
 IMAGE_AXES = {"image": {0: "batch", 2: "height", 3: "width"}}
 
@@ -52,6 +55,29 @@ def resnet18_script(path: Path) -> Inputs:
 def resnet18_export(path: Path) -> Inputs:
     inputs = {"image": normalised(2)}
     return export(resnet18(), path, inputs, ["logits"], IMAGE_AXES, external_data=True)
+
+
+def photograph(name: str) -> Inputs:
+    """One of scikit-image's samples, prepared as for ImageNet."""
+    picture = Image.open(packaged("scikit-image", f"skimage/data/{name}")).convert("RGB")
+    return {"image": timm.data.create_transform(224)(picture)[None].numpy()}
+
+
+class Photographs(quantization.CalibrationDataReader):
+    def __init__(self) -> None:
+        names = ["astronaut.png", "coffee.png", "rocket.jpg", "motorcycle_left.png", "camera.png"]
+        self.batches = map(photograph, [*names, "coins.png", "grass.png", "brick.png"])
+
+    def get_next(self) -> Inputs | None:
+        return next(self.batches, None)
+
+
+def resnet18_qdq(path: Path) -> Inputs:
+    """resnet18-script in per-tensor int8, on a cat that the calibration has not seen."""
+    with tempfile.TemporaryDirectory() as scratch:
+        resnet18_script(Path(scratch, "float.onnx"))
+        quantization.quantize_static(Path(scratch, "float.onnx"), path, Photographs())
+    return photograph("chelsea.png")
 
 
 def resnet50(path: Path) -> Inputs:
