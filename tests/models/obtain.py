@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import torch
-from recipes import RECIPES
+from recipes import ON_REQUEST, RECIPES
 from recipes.common import Inputs
 
 
@@ -41,7 +41,9 @@ def obtain(name: str, folder: Path) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Models: " + ", ".join(RECIPES))
     parser.add_argument("folder", metavar="FOLDER", type=Path, help="models already here are kept")
-    parser.add_argument("names", metavar="NAME", nargs="*", default=[], help="default: all models")
+    parser.add_argument(
+        "names", metavar="NAME", nargs="*", default=[], help="default: all but SmolLM2"
+    )
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in RECIPES]:
         parser.error(f"no model named {', '.join(unknown)}; choose from {', '.join(RECIPES)}")
@@ -49,7 +51,7 @@ def main() -> int:
     logging.getLogger().setLevel(logging.WARNING)  # importing onnxruntime's tools sets INFO
     args.folder.mkdir(parents=True, exist_ok=True)
     failed = []
-    for name in args.names or RECIPES:
+    for name in args.names or [name for name in RECIPES if name not in ON_REQUEST]:
         if (args.folder / name).exists():
             continue
         print(f"obtaining {name}", flush=True)

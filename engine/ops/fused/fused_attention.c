@@ -4,6 +4,7 @@
 
 #include "engine/ops/attention/heads.h"
 #include "engine/ops/quantized/integer_matmul.h"
+#include "engine/ops/refuse.h"
 
 struct fused {
     int64_t heads;
@@ -30,9 +31,8 @@ static bool fused_parse(struct op_parse *parse)
     op->scale = attr_float(parse, "scale", 0);
     op->masked = attr_float(parse, "mask_filter_value", -10000);
     op->causal = attr_flag(parse, "unidirectional", false);
-    if (parse->node->input_count > ((const struct places *)parse->data)->first_unsupported)
-        return op_fail(parse, ERROR_UNSUPPORTED, "a cache in a shared buffer is not implemented");
-    return true;
+    return REFUSE_INPUTS(parse, ((const struct places *)parse->data)->first_unsupported,
+                         "past_sequence_length", "cache_indirection");
 }
 
 static bool projecting_parse(struct op_parse *parse)
@@ -40,10 +40,10 @@ static bool projecting_parse(struct op_parse *parse)
     struct fused *op = parse->params;
     op->widths = attr_ints(parse, "qkv_hidden_sizes");
     const int64_t *widths = op->widths.items;
-    if (attr_flag(parse, "do_rotary", false) ||
-        attr_flag(parse, "past_present_share_buffer", false))
-        return op_fail(parse, ERROR_UNSUPPORTED,
-                       "do_rotary and past_present_share_buffer are not implemented");
+    attr_int(parse, "rotary_embedding_dim", 0); /* only do_rotary reads it */
+    if (!refuse_attribute(parse, "do_rotary", 0) ||
+        !refuse_attribute(parse, "past_present_share_buffer", 0))
+        return false;
     if (op->widths.count &&
         (op->widths.count != 3 || widths[0] != widths[1] || min_i64(widths[0], widths[2]) < 0))
         return op_fail(parse, ERROR_ATTRIBUTE,

@@ -1,10 +1,11 @@
 /* MatMulNBits and GatherBlockQuantized: weights of a few bits, with a scale for each block. They
  * are never unpacked as a whole. */
 #include <inttypes.h>
+#include <string.h>
 
-#include "engine/base/simd.h"
-#include "engine/kernels/product/gemm.h"
+#include "engine/kernels/product/packed_gemm.h"
 #include "engine/ops/quantized/quantize.h"
+#include "engine/ops/refuse.h"
 
 enum { WEIGHTS = 1, SCALES, ZEROS, GROUPS, BIAS };
 
@@ -12,14 +13,8 @@ struct packed {
     int bits;
     int64_t block_size;
     int64_t depth, columns, blocks;     /* MatMulNBits: K, N, and the blocks in a column */
+    bool rounds_input;                  /* MatMulNBits: to int8 */
     int64_t gather_axis, quantize_axis; /* GatherBlockQuantized */
-};
-
-struct weights {
-    const struct packed *op;
-    const uint8_t *bytes, *packed_zeros;
-    const float *scales, *zeros;
-    const int32_t *groups; /* for each row of the weights, its block */
 };
 
 static bool parse_packing(struct op_parse *parse, struct packed *op)
@@ -33,7 +28,6 @@ static bool parse_packing(struct op_parse *parse, struct packed *op)
                                         "%d bits are not implemented; 2, 4 and 8 are", op->bits);
 }
 
-/* accuracy_level allows a runtime to round the activations, and we never do. */
 static bool matmul_parse(struct op_parse *parse)
 {
     struct packed *op = parse->params;
@@ -43,12 +37,12 @@ static bool matmul_parse(struct op_parse *parse)
     op->depth = attr_int_in(parse, "K", 0, 0, INT32_MAX);
     op->columns = attr_int_in(parse, "N", 0, 0, INT32_MAX);
     op->blocks = ceil_divide(op->depth, op->block_size);
-    return true;
-}
-
-static int64_t bytes_for(int64_t count, int bits)
-{
-    return ceil_divide(count, 8 / bits);
+    /* onnxruntime takes the lower levels for float32, and all levels for weights that are fed. */
+    bool fed = parse_has_input(parse, WEIGHTS) &&
+               parse->node->inputs[WEIGHTS]->kind == EDGE_INPUT &&
+               !parse->node->inputs[WEIGHTS]->graph->owner;
+    op->rounds_input = attr_int(parse, "accuracy_level", 0) >= ACCURACY_INT8 && !fed;
+    return refuse_attribute(parse, "weight_prepacked", 0);
 }
 
 /* Older files store these tables flat, so only their size counts. */
@@ -74,18 +68,25 @@ static bool matmul_infer(struct op_infer *infer)
                                   label_dim(a->dims[a->rank - 1]).text, op->depth);
     if (a->rank > 0)
         infer->out[0]->dims[a->rank - 1] = dim_of(op->columns);
-    return infer_expect_type(infer, WEIGHTS, TYPE(U8)) &&
-           expect_table(infer, WEIGHTS, op->columns, bytes_for(padded, op->bits)) &&
-           expect_table(infer, SCALES, op->columns, op->blocks) &&
-           infer_expect_type(infer, ZEROS, TYPES_FLOAT | TYPE(U8)) &&
-           (!zeros || !zeros->dtype ||
-            expect_table(infer, ZEROS, op->columns,
-                         zeros->dtype == DTYPE_U8 ? bytes_for(op->blocks, op->bits)
-                                                  : op->blocks)) &&
-           infer_expect_type(infer, GROUPS, TYPE(I32)) &&
-           (!groups || !dim_differ(fact_count(infer->arena, groups), dim_of(padded)) ||
-            INFER_EXPECT_SHAPE(infer, GROUPS, dim_of(op->depth))) &&
-           INFER_EXPECT_SHAPE(infer, BIAS, dim_of(op->columns));
+    /* No file has float64 here. `precision f64` does, and leaves the scales as they are. */
+    bool any_scales = !a->dtype || a->dtype == DTYPE_F64;
+    if (!infer_expect_type(infer, SCALES, any_scales ? TYPES_FLOAT : UINT32_C(1) << a->dtype) ||
+        !infer_expect_type(infer, WEIGHTS, TYPE(U8)) ||
+        !INFER_EXPECT_SHAPE(infer, BIAS, dim_of(op->columns)))
+        return false;
+    /* Empty weights stand for a projection that is left out. */
+    struct dim stored = fact_count(infer->arena, infer->in[WEIGHTS]);
+    return !dim_differ(stored, dim_of(0)) ||
+           (expect_table(infer, WEIGHTS, op->columns, packed_bytes(padded, op->bits)) &&
+            expect_table(infer, SCALES, op->columns, op->blocks) &&
+            infer_expect_type(infer, ZEROS, TYPES_FLOAT | TYPE(U8)) &&
+            (!zeros || !zeros->dtype ||
+             expect_table(infer, ZEROS, op->columns,
+                          zeros->dtype == DTYPE_U8 ? packed_bytes(op->blocks, op->bits)
+                                                   : op->blocks)) &&
+            infer_expect_type(infer, GROUPS, TYPE(I32)) &&
+            (!groups || !dim_differ(fact_count(infer->arena, groups), dim_of(padded)) ||
+             INFER_EXPECT_SHAPE(infer, GROUPS, dim_of(op->depth))));
 }
 
 static double matmul_cost(const struct op_infer *infer)
@@ -102,106 +103,52 @@ static void matmul_describe(const struct op_infer *infer, struct text *text)
     text_printf(text, "%d bits/%" PRId64, op->bits, op->block_size);
 }
 
-/* The first number of a byte is in its lowest bits. */
-ALWAYS_INLINE int unpack(const uint8_t *bytes, int64_t index, int bits)
+static bool check_groups(struct op_run *run, const struct packed_matrix *b)
 {
-    return bytes[index * bits >> 3] >> (index * bits & 7) & ((1 << bits) - 1);
-}
-
-ALWAYS_INLINE float zero_of(const struct weights *weights, int64_t column, int64_t block, int bits)
-{
-    int64_t blocks = weights->op->blocks;
-    if (weights->packed_zeros)
-        return (float)unpack(weights->packed_zeros + column * bytes_for(blocks, bits), block, bits);
-    return weights->zeros ? weights->zeros[column * blocks + block] : (float)(1 << (bits - 1));
-}
-
-typedef uint32_t eight_words __attribute__((vector_size(32)));
-typedef int32_t eight_ints __attribute__((vector_size(32)));
-typedef float eight_floats __attribute__((vector_size(32), aligned(4), may_alias));
-
-/* Eight numbers, which fill `bits` bytes. */
-ALWAYS_INLINE void unpack_eight(float *target, const uint8_t *bytes, int bits, float zero,
-                                float scale)
-{
-    eight_words codes;
-    if (bits == 8) {
-        codes = (eight_words){ bytes[0], bytes[1], bytes[2], bytes[3],
-                               bytes[4], bytes[5], bytes[6], bytes[7] };
-    } else {
-        uint32_t word = bytes[0] | (uint32_t)bytes[1] << 8;
-        word |= bits == 4 ? (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24 : 0;
-        codes =
-            word >> (eight_words){ 0, 1, 2, 3, 4, 5, 6, 7 } * (uint32_t)bits & ((1U << bits) - 1);
-    }
-    *(eight_floats *)target =
-        (__builtin_convertvector((eight_ints)codes, eight_floats) - zero) * scale;
-}
-
-ALWAYS_INLINE void unpack_columns(const struct weights *weights, const struct gemm_block *part,
-                                  const int bits)
-{
-    const int64_t blocks = weights->op->blocks, size = weights->op->block_size;
-    const int64_t first = part->row, end = first + part->rows;
-    const int shift = __builtin_ctzll((uint64_t)size);
-    for (int64_t column = part->column; column < part->column + part->columns; column++) {
-        const uint8_t *bytes = weights->bytes + column * bytes_for(blocks * size, bits);
-        float *target = (float *)part->data + (column - part->column) * part->stride;
-        for (int64_t row = first; row < end;) {
-            int64_t block = weights->groups ? weights->groups[row] : row >> shift;
-            int64_t stop = weights->groups ? row + 1 : min_i64((block + 1) << shift, end);
-            float scale = weights->scales[column * blocks + block];
-            float zero = zero_of(weights, column, block, bits);
-            if (row % 8 == 0)
-                for (; row + 8 <= stop; row += 8)
-                    unpack_eight(target + (row - first), bytes + (row >> 3) * bits, bits, zero,
-                                 scale);
-            for (; row < stop; row++)
-                target[row - first] = ((float)unpack(bytes, row, bits) - zero) * scale;
-        }
-    }
-}
-
-SIMD_CLONES static void unpack_part(const void *context, const struct gemm_block *part)
-{
-    const struct weights *weights = context;
-    if (weights->op->bits == 2)
-        unpack_columns(weights, part, 2);
-    else if (weights->op->bits == 4)
-        unpack_columns(weights, part, 4);
-    else
-        unpack_columns(weights, part, 8);
+    for (int64_t i = 0; b->groups && i < b->depth; i++)
+        if (b->groups[i] < 0 || b->groups[i] >= b->blocks)
+            return op_fail_element(run, ERROR_INDEX, GROUPS, i, "and a column has %s",
+                                   label_plural(b->blocks, "block").text);
+    return true;
 }
 
 static bool matmul_run(struct op_run *run)
 {
     const struct packed *op = run->params;
+    const struct value *bias = run->in[BIAS];
+    enum dtype dtype = run->in[0]->dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32;
     bool packed_zeros = run->in[ZEROS] && run->in[ZEROS]->dtype == DTYPE_U8;
-    const struct weights weights = {
-        .op = op,
-        .bytes = run->in[WEIGHTS]->data,
-        .packed_zeros = packed_zeros ? run->in[ZEROS]->data : NULL,
-        .scales = op_input_as(run, SCALES, DTYPE_F32),
-        .zeros = packed_zeros ? NULL : op_input_as(run, ZEROS, DTYPE_F32),
-        .groups = op_input_as(run, GROUPS, DTYPE_I32),
+    const struct packed_gemm gemm = {
+        .dtype = dtype,
+        .rows = run->out[0]->count / op->columns,
+        .a = op_input_as(run, 0, dtype),
+        .b = { .bits = op->bits,
+               .depth = op->depth,
+               .columns = op->columns,
+               .block_size = op->block_size,
+               .blocks = op->blocks,
+               .bytes = run->in[WEIGHTS]->data,
+               .packed_zeros = packed_zeros ? run->in[ZEROS]->data : NULL,
+               .scales = op_input_as(run, SCALES, DTYPE_F32),
+               .zeros = packed_zeros ? NULL : op_input_as(run, ZEROS, DTYPE_F32),
+               .groups = op_input_as(run, GROUPS, DTYPE_I32) },
+        .c = op_output_as(run, 0, dtype),
     };
-    for (int64_t i = 0; weights.groups && i < op->depth; i++)
-        if (weights.groups[i] < 0 || weights.groups[i] >= op->blocks)
-            return op_fail_element(run, ERROR_INDEX, GROUPS, i, "and a column has %s",
-                                   label_plural(op->blocks, "block").text);
-    struct gemm gemm =
-        gemm_dense(DTYPE_F32, run->out[0]->count / op->columns, op->columns, op->depth,
-                   op_input_as(run, 0, DTYPE_F32), NULL, op_output_as(run, 0, DTYPE_F32));
     if (op_failed(run))
         return false;
-    gemm.b = (struct matrix){ .stride = op->depth, .transposed = true };
-    gemm.gather = unpack_part;
-    gemm.context = &weights;
-    const struct value *bias = run->in[BIAS];
-    for (int64_t row = 0; bias && row < gemm.m; row++)
-        convert(DTYPE_F32, (float *)gemm.c + row * gemm.n, bias->dtype, bias->data, gemm.n);
-    gemm.beta = bias != NULL;
-    return gemm_run(run->machine, &gemm, run->error);
+    size_t row_bytes = (size_t)op->columns * dtype_size(dtype);
+    for (int64_t row = 0; row < gemm.rows; row++) {
+        char *target = (char *)gemm.c + (size_t)row * row_bytes;
+        if (bias)
+            convert(dtype, target, bias->dtype, bias->data, op->columns);
+        else
+            memset(target, 0, row_bytes);
+    }
+    if (!run->in[WEIGHTS]->count)
+        return true;
+    if (op->rounds_input && packed_gemm_has_int8(&gemm))
+        return packed_gemm_int8(run->machine, &gemm, run->error);
+    return check_groups(run, &gemm.b) && packed_gemm_run(run->machine, &gemm, run->error);
 }
 
 static bool gather_parse(struct op_parse *parse)
@@ -267,7 +214,7 @@ static struct value *unpacked(struct op_run *run, struct value *bytes, int64_t w
     struct value *numbers = op_tensor(run, DTYPE_U8, &shape);
     for (int64_t i = 0; numbers && i < numbers->count; i++)
         ((uint8_t *)numbers->data)[i] =
-            (uint8_t)unpack(tensor_at(bytes, i / width * stored), i % width, op->bits);
+            (uint8_t)packed_code(tensor_at(bytes, i / width * stored), i % width, op->bits);
     return numbers;
 }
 
@@ -314,7 +261,7 @@ static bool gather_run(struct op_run *run)
 const struct op_def matmul_nbits_ops[] = {
     { .name = "MatMulNBits", .traits = TRAIT_QUANTIZED, .exact_inputs = INPUT(2),
       .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 3, 6 },
-      .types = TYPES_FLOAT & ~TYPE(F64), .same_type = INPUT(SCALES) | INPUT(BIAS),
+      .types = TYPES_FLOAT, .same_type = INPUT(BIAS),
       OP_PARAMS(struct packed, matmul_parse), .infer = matmul_infer, .run = matmul_run,
       .cost = matmul_cost, .describe = matmul_describe },
     { .name = "GatherBlockQuantized", .traits = TRAIT_QUANTIZED, .exact_inputs = INPUT(2), .lookups = { { 1, 0 } },

@@ -1,6 +1,7 @@
 """The registry of models. A recipe writes its model to the given path and returns its inputs."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from . import decoders, minilm, speech, t5, text, vision
@@ -26,9 +27,14 @@ RECIPES: dict[str, Callable[[Path], Inputs]] = {
     "minilm-4bit": minilm.four_bit,
     "minilm-optimised": minilm.optimised,
     "resnet18-qdq": vision.resnet18_qdq,
-    "smollm2-fp32": decoders.smollm2_fp32,
-    "smollm2-int4": decoders.smollm2_int4,
+    "llama-fp32": partial(decoders.llama, precision="fp32"),
+    "llama-int4": partial(decoders.llama, precision="int4"),
+    "smollm2-fp32": partial(decoders.smollm2, precision="fp32"),
+    "smollm2-int4": partial(decoders.smollm2, precision="int4"),
     "t5-small-encoder": t5.encoder,
     "t5-small-decoder-merged": t5.merged_decoder,
     "silero": speech.silero,
 }
+
+# Not every mirror of Hugging Face has these, so they are obtained only when they are named.
+ON_REQUEST = {"smollm2-fp32", "smollm2-int4"}

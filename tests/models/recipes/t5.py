@@ -86,7 +86,9 @@ def merge(first: onnx.ModelProto, cached: onnx.ModelProto) -> onnx.ModelProto:
 
 def merged_decoder(path: Path) -> Inputs:
     """The first step of a translation, with an empty cache."""
-    t5 = transformers.T5ForConditionalGeneration.from_pretrained(T5, attn_implementation="eager").eval()
+    t5 = transformers.T5ForConditionalGeneration.from_pretrained(
+        T5, attn_implementation="eager"
+    ).eval()
 
     def decode(mask, ids, states, *past):
         own, cross = transformers.DynamicCache(), transformers.DynamicCache()
