@@ -24,9 +24,11 @@ PKG_CHECK_MODULES([PNG], [libpng])
 PKG_CHECK_MODULES([JPEG], [libjpeg])
 PKG_CHECK_MODULES([PCRE2], [libpcre2-8 >= 10.30])
 PKG_CHECK_MODULES([JANSSON], [jansson])
-dnl Only the headers of these two are used at build time: each is loaded on first use.
+PKG_CHECK_MODULES([EXIF], [libexif])
+dnl Only the headers of these are used at build time: each is loaded on first use.
 PKG_CHECK_MODULES([OPENBLAS], [openblas])
 PKG_CHECK_MODULES([SNDFILE], [sndfile >= 1.0.28])
+PKG_CHECK_MODULES([CODECS], [libwebp libtiff-4 libopenjp2])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

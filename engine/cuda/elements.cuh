@@ -141,6 +141,8 @@ static __device__ inline void store_as(enum dtype dtype, void *data, int64_t at,
                         : dtype == DTYPE_I2 || dtype == DTYPE_U2 ? 0x3
                                                                  : 0xff;
         unsigned sign = dtype == DTYPE_I4 || dtype == DTYPE_I2 ? mask / 2 + 1 : 0;
+        if (std::is_floating_point_v<C> && mask != 0xff && bits + sign > mask)
+            bits = 0; /* a float that 2 or 4 bits cannot hold */
         if (dtype == DTYPE_I64 || dtype == DTYPE_U64)
             ((uint64_t *)data)[at] = bits;
         else if (dtype == DTYPE_I32 || dtype == DTYPE_U32)

@@ -172,19 +172,24 @@ static __global__ void __launch_bounds__(LARGEST_TEAM) softmax(const softmax_job
             peak = fmaxf(peak, x[i]);
     }
     peak = TEAMS ? team_greatest(peak) : peak;
-    float lost = 0; /* Kahan's: a column may be long, and one thread sums it all */
+    float lost = 0;  /* Kahan's: a column may be long, and one thread sums it all */
+    float peaks = 0; /* a logarithm counts them apart, since a 1 would swallow the small terms */
     for (int64_t at = first; at < end; at += step) {
         load_pack(x, source + at);
         float part = -lost;
 #pragma unroll
-        for (int i = 0; i < V; i++)
-            part += expf(x[i] - peak);
+        for (int i = 0; i < V; i++) {
+            bool apart = job.logarithm && x[i] - peak == 0;
+            peaks += apart;
+            part += apart ? 0 : expf(x[i] - peak);
+        }
         float next = sum + part;
         lost = next - sum - part;
         sum = next;
     }
     sum = TEAMS ? team_sum(sum) : sum;
-    float factor = job.logarithm ? logf(sum) : 1 / sum;
+    peaks = TEAMS && job.logarithm ? team_sum(peaks) : peaks;
+    float factor = job.logarithm ? log1pf(peaks - 1 + sum) : 1 / sum;
     for (int64_t at = first; at < end; at += step) {
         load_pack(x, source + at);
 #pragma unroll

@@ -9,13 +9,14 @@ extern const struct format pb_format;
 extern const struct format safetensors_format;
 extern const struct format json_format;
 extern const struct format bin_format, raw_format;
-extern const struct format png_format, jpg_format, jpeg_format, bmp_format;
+extern const struct format png_format, jpg_format, jpeg_format, bmp_format, webp_format;
 extern const struct format wav_format, flac_format, mp3_format, ogg_format;
 
 static const struct format *const formats[] = {
-    &npy_format,  &npz_format, &pb_format,  &safetensors_format, &json_format, &csv_format,
-    &tsv_format,  &txt_format, &bin_format, &raw_format,         &png_format,  &jpg_format,
-    &jpeg_format, &bmp_format, &wav_format, &flac_format,        &mp3_format,  &ogg_format,
+    &npy_format, &npz_format,  &pb_format,   &safetensors_format, &json_format,
+    &csv_format, &tsv_format,  &txt_format,  &bin_format,         &raw_format,
+    &png_format, &jpg_format,  &jpeg_format, &bmp_format,         &webp_format,
+    &wav_format, &flac_format, &mp3_format,  &ogg_format,
 };
 
 const struct format *format_of(const char *path)

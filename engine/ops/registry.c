@@ -13,7 +13,7 @@ static const struct op_def *const families[] = {
 };
 
 static const struct opset newest[] = {
-    { "", 27 },
+    { "", 29 },
     { DOMAIN_ML, 5 },
     { DOMAIN_MICROSOFT, 1 },
     { "ai.onnx.preview", 1 },

@@ -114,7 +114,8 @@ static void to_odd_f32(void *target, enum dtype from, const void *source, int64_
 
 static int64_t truncate_for(enum dtype to, double x)
 {
-    if (isnan(x))
+    const struct dtype_info *range = &dtype_table[to];
+    if (isnan(x) || (range->bits < 8 && (x <= range->lowest - 1 || x >= range->highest + 1)))
         return 0;
     if (dtype_size(to) < 8 && to != DTYPE_U32)
         return x <= INT32_MIN ? INT32_MIN : x >= INT32_MAX ? INT32_MAX : (int32_t)x;

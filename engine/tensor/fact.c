@@ -34,6 +34,10 @@ void fact_from_value(struct fact *fact, const struct value *value)
     } else if (value->kind == VALUE_MAP) {
         fact->key_dtype = value->items[MAP_KEYS]->dtype;
         fact->rank = 0;
+    } else if (value->grown) {
+        fact->rank = value->shape.rank < 0 ? RANK_UNKNOWN : value->shape.rank;
+        for (int i = 0; i < fact->rank; i++)
+            fact->dims[i] = value->shape.dims[i] < 0 ? dim_unknown() : dim_of(value->shape.dims[i]);
     } else if (value->count) {
         fact_from_value(fact, value->items[0]);
         for (int64_t i = 1; i < value->count && fact->rank != RANK_UNKNOWN; i++) {

@@ -173,6 +173,54 @@ struct value *container_new(struct pool *pool, enum value_kind kind, enum dtype 
     return container;
 }
 
+/* Keeps in the sequence's shape only what it shares with item `index`. */
+static void note_item(struct value *sequence, int64_t index)
+{
+    const struct value *item = sequence->items[index];
+    struct shape *common = &sequence->shape;
+    sequence->grown &= item->kind == VALUE_TENSOR && item->dtype == sequence->dtype;
+    if (!index)
+        *common = item->shape;
+    if (common->rank != item->shape.rank)
+        common->rank = -1;
+    for (int i = 0; i < common->rank; i++)
+        if (common->dims[i] != item->shape.dims[i])
+            common->dims[i] = -1;
+}
+
+struct value *sequence_append(struct pool *pool, const struct value *sequence, enum dtype dtype,
+                              const struct value *item, struct error *error)
+{
+    int64_t count = sequence ? sequence->count : 0;
+    size_t slot = sizeof(struct value *), held = (size_t)count * slot;
+    bool in_place = sequence && sequence->grown && sequence->dtype == dtype &&
+                    sequence->buffer->filled == held && sequence->buffer->capacity >= held + slot;
+    struct buffer *buffer = in_place ? buffer_retain(sequence->buffer)
+                                     : buffer_new(pool, held + held / 2 + slot, error);
+    struct value *longer = value_new(VALUE_SEQUENCE, dtype, buffer, error);
+    if (!longer)
+        return NULL;
+    longer->grown = true;
+    longer->count = count + 1;
+    longer->buffer->filled = held + slot;
+    if (in_place)
+        longer->shape = sequence->shape;
+    for (int64_t i = in_place ? count : 0; i <= count; i++) {
+        longer->items[i] = value_retain(i < count ? sequence->items[i] : item);
+        note_item(longer, i);
+    }
+    return longer;
+}
+
+/* Sequences may share a buffer, so it holds the references to their items. */
+static void release_items(struct buffer *buffer)
+{
+    if (--buffer->references > 0)
+        return;
+    values_release(buffer->data, buffer->filled / sizeof(struct value *));
+    buffer_release(buffer_retain(buffer));
+}
+
 struct value *value_retain(const struct value *value)
 {
     struct value *shared = (struct value *)value;
@@ -186,9 +234,10 @@ void value_release(const struct value *value)
     struct value *shared = (struct value *)value;
     if (!shared || --shared->references > 0)
         return;
-    if (shared->kind != VALUE_TENSOR)
-        values_release(shared->items, (size_t)shared->count);
-    buffer_release(shared->buffer);
+    if (shared->kind == VALUE_TENSOR)
+        buffer_release(shared->buffer);
+    else
+        release_items(shared->buffer);
     free(shared);
 }
 

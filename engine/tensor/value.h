@@ -24,7 +24,11 @@ struct value {
         struct value **items;
     };
     struct buffer *buffer; /* holds `data` or `items` */
-    struct shape shape;    /* tensors only */
+    struct shape shape;    /* of a tensor; see also `grown` */
+
+    /* A sequence of tensors from `sequence_append`. Its `shape` is then what all its items have in
+     * common, with -1 for an axis or a rank in which they differ. */
+    bool grown;
 };
 
 /* Elements are uninitialised, except that strings are empty. */
@@ -58,6 +62,11 @@ struct value *tensor_append(struct pool *pool, const struct value *rows, const s
 /* Retains `items`. Where that is NULL, the maker stores a reference in each item afterwards. */
 struct value *container_new(struct pool *pool, enum value_kind kind, enum dtype dtype,
                             struct value *const *items, int64_t count, struct error *error);
+
+/* `sequence`, which may be NULL, with one more item. Amortised constant time, as `tensor_append`.
+ */
+struct value *sequence_append(struct pool *pool, const struct value *sequence, enum dtype dtype,
+                              const struct value *item, struct error *error);
 
 /* These take NULL. */
 struct value *value_retain(const struct value *value);

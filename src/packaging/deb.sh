@@ -31,7 +31,7 @@ find "$root" -name '*.so' -exec chmod 644 {} + -exec strip --strip-unneeded {} +
 gzip -9n "$root"/usr/share/man/man1/*
 
 # Only the program is asked for its libraries: it runs without the CUDA plug-in and all that this
-# needs. OpenBLAS and libsndfile are loaded on first use, so they do not show there.
+# needs. OpenBLAS and the codecs are loaded on first use, so they do not show there.
 mkdir "$root/DEBIAN"
 : >debian/control
 libraries=$(dpkg-shlibdeps -O "$root/usr/bin/onnxview")
@@ -44,7 +44,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: $maintainer
 Installed-Size: $(du -sk usr | cut -f1)
-Depends: ${libraries#shlibs:Depends=}, libopenblas0, libsndfile1
+Depends: ${libraries#shlibs:Depends=}, libopenblas0, libsndfile1, libwebp7, libtiff6 | libtiff5, libopenjp2-7
 Suggests: bash-completion
 Section: devel
 Priority: optional

@@ -1,4 +1,4 @@
-"""The test cases that ship with the onnx package pass, but for those that are listed."""
+"""The test cases of the onnx package pass, but for those that are listed."""
 
 import re
 
@@ -6,7 +6,7 @@ import onnx
 import pytest
 from harness import onnxview
 from onnx import numpy_helper
-from onnx_cases import CASES, EXCEPTIONS
+from onnx_cases import CASES, EXCEPTIONS, NODE_CASES, tolerance_of
 from oracle import check_facts
 
 ENDINGS = {
@@ -31,14 +31,14 @@ def read_values(folder, stem, ports):
 
 
 def test_all_cases_are_there():
-    assert len(CASES) == 1905
+    assert (len(NODE_CASES), len(CASES)) == (2228, 2368)
     assert set(EXCEPTIONS) <= {case.name for case in CASES}
-    assert len(CASES) - len(EXCEPTIONS) >= 1890
+    assert sum(case.name not in EXCEPTIONS for case in NODE_CASES) >= 2210
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case):
-    result = onnxview("-c", f"test {case} --rtol 1e-3 --atol 1e-7")
+    result = onnxview("-c", f"test {case} {tolerance_of(case)}")
     if case.name in EXCEPTIONS:
         assert result.code != 0, "it passes, so take it off the list of exceptions"
         code, message = ENDINGS[EXCEPTIONS[case.name]]

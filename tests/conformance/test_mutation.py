@@ -89,7 +89,7 @@ def spoil(model, chance):
     elif kind < 0.85:
         spoil_attribute(node, model.opset_import[0].version, chance)
     elif kind < 0.9:
-        model.opset_import[0].version = chance.randint(1, 27)
+        model.opset_import[0].version = chance.randint(1, 29)
     else:
         ports = chance.choice([node.input, node.output])
         at = chance.randint(0, len(ports))

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from harness import PROGRAM, save
 from kernel_cases import FAMILIES
-from onnx_cases import CASES, EXCEPTIONS
+from onnx_cases import CASES, EXCEPTIONS, TOLERANCE, tolerance_of
 from oracle import TOLERANCES, write_inputs
 
 # Each must have a kernel for float32 and float16.
@@ -17,16 +17,16 @@ OPERATORS = """
     Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh Attention AveragePool
     BatchNormalization BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu
     CenterCropPad Clip Compress Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh
-    DepthToSpace DequantizeLinear Div Dropout Elu Equal Erf Exp Expand Flatten Floor Gather
-    GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater
+    DepthToSpace DequantizeLinear Div Dropout Elu Equal Erf Exp Expand Expm1 Flatten Floor Gather
+    GatherElements GatherND GeGLU Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater
     GreaterOrEqual GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization IsInf
-    IsNaN LRN LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax LpNormalization LpPool
-    MatMul Max MaxPool Mean MeanVarianceNormalization Min Mish Mod Mul Neg Not Or PRelu Pad Pow
-    QuantizeLinear RMSNormalization Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
+    IsNaN LRN LayerNormalization LeakyRelu Less LessOrEqual Log Log1p LogSoftmax LpNormalization
+    LpPool MatMul Max MaxPool Mean MeanVarianceNormalization Min Mish Mod Mul Neg Not Or PRelu Pad
+    Pow QuantizeLinear RMSNormalization Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
     ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize
     ReverseSequence Round Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax Softplus
-    Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tan Tanh ThresholdedRelu Tile Transpose
-    Trilu Unsqueeze Upsample Where Xor
+    Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum SwiGLU Swish Tan Tanh ThresholdedRelu Tile
+    Transpose Trilu Unsqueeze Upsample Where Xor
 """
 TYPES = "FLOAT FLOAT16 BOOL INT2 INT4 INT8 INT16 INT32 INT64 UINT2 UINT4 UINT8 UINT16 UINT32 UINT64"
 NUMBERS = {getattr(onnx.TensorProto, name) for name in TYPES.split()}
@@ -42,22 +42,25 @@ class Group:
 def is_meant_for_the_gpu(case):
     graph = onnx.load(case / "model.onnx").graph
     types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
-    types |= {a.i for node in graph.node for a in node.attribute if a.name == "to"}
+    typed = "to", "softmax_precision"
+    types |= {a.i for node in graph.node for a in node.attribute if a.name in typed}
+    sums_nothing = "empty_features" in case.name  # a product of depth 0 is left to the CPU
     trains = "training" in case.name and "zero_ratio" not in case.name
     return (
         types <= NUMBERS
         and not trains
+        and not sums_nothing
         and {x.op_type for x in graph.node} <= set(OPERATORS.split())
     )
 
 
 def conformance():
-    """The cases that must stay on the GPU, and the others, which must pass wherever they run."""
+    """The cases that must stay on the GPU, and the others, which must pass wherever they run.
+    Those with bfloat16 results have a tolerance of their own, and no kernels."""
     passing = [case for case in CASES if case.name not in EXCEPTIONS]
     meant = {case for case in passing if is_meant_for_the_gpu(case)}
-    tolerance = "--rtol 1e-3 --atol 1e-7"
-    others = [case for case in passing if case not in meant]
-    return Group("conformance", tolerance, sorted(meant)), Group("others", tolerance, others)
+    others = [case for case in passing if case not in meant and tolerance_of(case) == TOLERANCE]
+    return Group("conformance", TOLERANCE, sorted(meant)), Group("others", TOLERANCE, others)
 
 
 def write_group(root, family, dtype):

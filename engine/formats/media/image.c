@@ -21,7 +21,8 @@ bool image_allocate(struct image_reader *reader, int64_t height, int64_t width)
         return error_fail(reader->error, ERROR_UNSUPPORTED,
                           "the image is %" PRId64 "x%" PRId64 ", and the limit is %d pixels", width,
                           height, MAX_IMAGE_PIXELS);
-    reader->pixels = tensor_new(reader->pool, DTYPE_U8, SHAPE(height, width, 3), reader->error);
+    reader->pixels = tensor_new(reader->pool, reader->deep ? DTYPE_U16 : DTYPE_U8,
+                                SHAPE(height, width, 3), reader->error);
     return reader->pixels != NULL;
 }
 
@@ -52,15 +53,22 @@ static bool read_png_rows(struct image_reader *reader, png_structp png, png_info
     png_set_read_fn(png, reader, feed_png);
     png_read_info(png, info);
     int64_t height = png_get_image_height(png, info), width = png_get_image_width(png, info);
-    if (!image_allocate(reader, height, width))
+    png_bytep exif;
+    png_uint_32 exif_length;
+    reader->deep = reader->how->deep && png_get_bit_depth(png, info) == 16;
+    if (!image_allocate(reader, height, width) || (png_get_eXIf_1(png, info, &exif_length, &exif) &&
+                                                   !image_read_exif(reader, exif, exif_length)))
         return false;
     png_set_expand(png);
-    png_set_strip_16(png);
+    if (reader->deep)
+        png_set_swap(png);
+    else
+        png_set_strip_16(png);
     png_set_strip_alpha(png);
     png_set_gray_to_rgb(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    if (png_get_rowbytes(png, info) != (size_t)width * 3)
+    if (png_get_rowbytes(png, info) != (size_t)width * 3 * dtype_size(reader->pixels->dtype))
         png_error(png, "its pixels do not convert to RGB");
     for (int64_t row = 0; row < passes * height; row++)
         png_read_row(png, tensor_at(reader->pixels, row % height * width * 3), NULL);
@@ -126,7 +134,11 @@ static bool read_jpeg_rows(struct image_reader *reader, struct jpeg_reader *stat
     jpeg_create_decompress(jpeg);
     jpeg->progress = &state->progress;
     jpeg_mem_src(jpeg, reader->bytes, reader->length);
+    jpeg_save_markers(jpeg, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(jpeg, TRUE);
+    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
+        if (!image_read_exif(reader, marker->data, marker->data_length))
+            return false;
     int64_t width = jpeg->image_width;
     if (!image_allocate(reader, jpeg->image_height, width))
         return false;
@@ -164,17 +176,24 @@ static bool read_jpeg(struct image_reader *reader)
     return ok;
 }
 
+#define FORMAT_NAMES "PNG, JPEG, WebP, TIFF, JPEG 2000, BMP or PNM"
+
 static const struct image_format {
     const char *name;
     size_t offset;
     const char *signature;
     bool (*read)(struct image_reader *reader);
 } formats[] = {
-    { "PNG", 0, "\x89PNG", read_png },  { "JPEG", 0, "\xff\xd8\xff", read_jpeg },
-    { "BMP", 0, "BM", image_read_bmp }, { "PNM", 0, "P", image_read_pnm },
-    { "JPEG 2000", 4, "jP  ", NULL },   { "JPEG 2000", 0, "\xff\x4f\xff\x51", NULL },
-    { "TIFF", 0, "II*", NULL },         { "TIFF", 0, "MM", NULL },
-    { "WebP", 8, "WEBP", NULL },        { "GIF", 0, "GIF8", NULL },
+    { "PNG", 0, "\x89PNG", read_png },
+    { "JPEG", 0, "\xff\xd8\xff", read_jpeg },
+    { "BMP", 0, "BM", image_read_bmp },
+    { "PNM", 0, "P", image_read_pnm },
+    { "JPEG 2000", 4, "jP  ", image_read_jpeg2000 },
+    { "JPEG 2000", 0, "\xff\x4f\xff\x51", image_read_jpeg2000 },
+    { "TIFF", 0, "II*", image_read_tiff },
+    { "TIFF", 0, "MM", image_read_tiff },
+    { "WebP", 8, "WEBP", image_read_webp },
+    { "GIF", 0, "GIF8", NULL },
 };
 
 static bool read_any(struct image_reader *reader)
@@ -187,42 +206,45 @@ static bool read_any(struct image_reader *reader)
             continue;
         if (!format->read)
             return error_fail(reader->error, ERROR_UNSUPPORTED,
-                              "%s images cannot be decoded, only PNG, JPEG, BMP and PNM",
-                              format->name);
+                              "%s images cannot be decoded, only " FORMAT_NAMES, format->name);
         if (format->read(reader))
             return true;
         if (reader->error->kind == ERROR_FILE)
             error_prefix(reader->error, "a damaged %s image: ", format->name);
         return false;
     }
-    return error_fail(reader->error, ERROR_FILE, "not a PNG, JPEG, BMP or PNM image");
+    return error_fail(reader->error, ERROR_FILE, "not a " FORMAT_NAMES " image");
 }
 
 /* ITU-R 601 luma in 16 bits, which is how Pillow rounds it. */
 static struct value *to_grey(const struct value *image, struct pool *pool, struct error *error)
 {
     struct value *grey =
-        tensor_new(pool, DTYPE_U8, SHAPE(image->shape.dims[0], image->shape.dims[1], 1), error);
-    const uint8_t *rgb = image->data;
-    for (int64_t i = 0; grey && i < grey->count; i++, rgb += 3)
-        ((uint8_t *)grey->data)[i] =
-            (uint8_t)((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16);
+        tensor_new(pool, image->dtype, SHAPE(image->shape.dims[0], image->shape.dims[1], 1), error);
+    for (int64_t i = 0; grey && i < grey->count; i++)
+        image_set_sample(grey, i,
+                         (image_sample(image, 3 * i) * 19595 +
+                          image_sample(image, 3 * i + 1) * 38470 +
+                          image_sample(image, 3 * i + 2) * 7471 + 0x8000) >>
+                             16);
     return grey;
 }
 
-struct value *image_decode(const void *bytes, size_t length, enum pixel_format format,
+struct value *image_decode(const void *bytes, size_t length, struct image_decoding *how,
                            struct pool *pool, struct error *error)
 {
-    struct image_reader reader = { .bytes = bytes, .length = length, .pool = pool, .error = error };
+    struct image_reader reader = {
+        .bytes = bytes, .length = length, .how = how, .pool = pool, .error = error
+    };
     struct value *image = NULL;
-    if (read_any(&reader))
-        image = format == PIXELS_GREY ? to_grey(reader.pixels, pool, error)
-                                      : value_retain(reader.pixels);
+    if (read_any(&reader) && (!how->orientation || image_turn_upright(&reader)))
+        image = how->format == PIXELS_GREY ? to_grey(reader.pixels, pool, error)
+                                           : value_retain(reader.pixels);
     value_release(reader.pixels);
-    for (int64_t i = 0; image && format == PIXELS_BGR && i < image->count; i += 3) {
-        uint8_t *pixel = tensor_at(image, i), red = pixel[0];
-        pixel[0] = pixel[2];
-        pixel[2] = red;
+    for (int64_t i = 0; image && how->format == PIXELS_BGR && i < image->count; i += 3) {
+        uint32_t red = image_sample(image, i);
+        image_set_sample(image, i, image_sample(image, i + 2));
+        image_set_sample(image, i + 2, red);
     }
     return image;
 }

@@ -182,7 +182,8 @@ static struct value *image_adapt(const struct adaptation *request)
                                : plan.options.bgr ? PIXELS_BGR
                                                   : PIXELS_RGB;
     struct value *image =
-        image_decode(bytes->data, (size_t)bytes->count, format, request->pool, request->error);
+        image_decode(bytes->data, (size_t)bytes->count,
+                     &(struct image_decoding){ .format = format }, request->pool, request->error);
     value_release(bytes);
     struct value *tensor = image ? prepare(request, &plan, image) : NULL;
     value_release(image);
@@ -193,6 +194,7 @@ const struct format png_format = { .extension = ".png", .adapt = image_adapt };
 const struct format jpg_format = { .extension = ".jpg", .adapt = image_adapt };
 const struct format jpeg_format = { .extension = ".jpeg", .adapt = image_adapt };
 const struct format bmp_format = { .extension = ".bmp", .adapt = image_adapt };
+const struct format webp_format = { .extension = ".webp", .adapt = image_adapt };
 
 bool image_is_format(const struct format *format)
 {

@@ -6,6 +6,7 @@
 
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/kernels/lanes.h"
+#include "engine/tensor/minifloat.h"
 
 enum { COLUMN_BLOCK = 128, COLUMN_WIDTH = 1024 };
 
@@ -75,7 +76,8 @@ static const struct loops loops[][REDUCTION_COUNT] = {
 /* From [outer, size, inner] to [outer, blocks, inner]. */
 struct pass {
     const struct loops *loops;
-    int64_t element; /* bytes */
+    enum dtype dtype; /* of the source */
+    int64_t element;  /* bytes, in its compute class */
     const char *source;
     char *target;
     struct axis_split split;
@@ -92,6 +94,37 @@ static void whole_rows(void *context, int64_t begin, int64_t end, int thread)
                       pass->source + begin * size * pass->element, size, end - begin);
 }
 
+/* Folds `count` neighbouring columns of a type that is narrower than its class. They are widened a
+ * few at a time, so the tensor never is. */
+static void fold_narrow(const struct pass *pass, char *out, const char *in, int64_t length,
+                        int64_t count)
+{
+    enum { WIDTH = LANES_LONGEST / COLUMN_BLOCK };
+    union {
+        float f32[LANES_LONGEST];
+        uint64_t u64[LANES_LONGEST];
+    } room;
+    enum dtype wide = dtype_compute(pass->dtype);
+    int64_t inner = pass->split.inner, size = (int64_t)dtype_size(pass->dtype);
+    if (inner == 1) {
+        convert(wide, &room, pass->dtype, in, length);
+        pass->loops->rows(out, &room, length, 1);
+        return;
+    }
+    for (int64_t first = 0; first < count; first += WIDTH) {
+        int64_t width = min_i64(WIDTH, count - first);
+        for (int64_t k = 0; k < length; k++)
+            convert(wide, (char *)&room + k * width * pass->element, pass->dtype,
+                    in + (k * inner + first) * size, width);
+        pass->loops->columns(out + first * pass->element, &room, length, width, width);
+    }
+}
+
+static bool is_narrow(enum dtype dtype)
+{
+    return dtype != dtype_compute(dtype);
+}
+
 static void strips_of_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
@@ -101,10 +134,12 @@ static void strips_of_blocks(void *context, int64_t begin, int64_t end, int thre
         int64_t row = i / pass->strips, column = i % pass->strips * COLUMN_WIDTH;
         int64_t first = row % pass->blocks * pass->block;
         int64_t length = min_i64(pass->block, size - first);
-        const char *in =
-            pass->source + ((row / pass->blocks * size + first) * inner + column) * pass->element;
+        const char *in = pass->source + ((row / pass->blocks * size + first) * inner + column) *
+                                            (int64_t)dtype_size(pass->dtype);
         char *out = pass->target + (row * inner + column) * pass->element;
-        if (inner == 1)
+        if (is_narrow(pass->dtype))
+            fold_narrow(pass, out, in, length, min_i64(COLUMN_WIDTH, inner - column));
+        else if (inner == 1)
             pass->loops->rows(out, in, length, 1);
         else
             pass->loops->columns(out, in, length, min_i64(COLUMN_WIDTH, inner - column), inner);
@@ -121,12 +156,15 @@ static void run_pass(const struct machine *machine, struct pass *pass, enum dtyp
                                           pass->block });
         return;
     }
-    pass->loops = &loops[dtype][reduction];
+    pass->dtype = dtype;
+    pass->loops = &loops[dtype_compute(dtype)][reduction];
     pass->strips = ceil_divide(split.inner, COLUMN_WIDTH);
     int64_t tile =
         parallel_tile(min_i64(split.size, pass->block) * min_i64(split.inner, COLUMN_WIDTH));
     parallel_for(machine, split.outer * pass->blocks * pass->strips, tile,
-                 split.inner == 1 && pass->blocks == 1 ? whole_rows : strips_of_blocks, pass);
+                 split.inner == 1 && pass->blocks == 1 && !is_narrow(dtype) ? whole_rows
+                                                                            : strips_of_blocks,
+                 pass);
 }
 
 /* Plans a pass over the innermost run of reduced axes, and leaves in `shape` what it gives. */
@@ -185,7 +223,7 @@ struct search {
     bool last;
 };
 
-#define DEFINE_LOCATE(name, type, matches) \
+#define DEFINE_LOCATE(name, type, wide, matches) \
     static void name(void *context, int64_t begin, int64_t end, int thread) \
     { \
         (void)thread; \
@@ -195,7 +233,7 @@ struct search {
         for (int64_t i = begin; i < end; i++) { \
             const type *column = \
                 (const type *)search->source + i + i / inner * (size - 1) * inner; \
-            const type wanted = ((const type *)search->wanted)[i]; \
+            const wide wanted = ((const wide *)search->wanted)[i]; \
             int64_t k = size - 1 - final; \
             for (; k != final; k += step) { \
                 const type x = column[k * inner]; \
@@ -206,9 +244,16 @@ struct search {
         } \
     }
 
-DEFINE_LOCATE(locate_f32, float, x == wanted || isnan(x))
-DEFINE_LOCATE(locate_f64, double, x == wanted || isnan(x))
-DEFINE_LOCATE(locate_integer, uint64_t, x == wanted)
+DEFINE_LOCATE(locate_f16, uint16_t, float, f16_decode(x) == wanted || isnan(f16_decode(x)))
+DEFINE_LOCATE(locate_bf16, uint16_t, float, bf16_decode(x) == wanted || isnan(bf16_decode(x)))
+DEFINE_LOCATE(locate_f32, float, float, x == wanted || isnan(x))
+DEFINE_LOCATE(locate_f64, double, double, x == wanted || isnan(x))
+
+/* Integers are told apart by their own bits, with or without a sign. */
+DEFINE_LOCATE(locate_8_bits, uint8_t, uint64_t, x == (uint8_t)wanted)
+DEFINE_LOCATE(locate_16_bits, uint16_t, uint64_t, x == (uint16_t)wanted)
+DEFINE_LOCATE(locate_32_bits, uint32_t, uint64_t, x == (uint32_t)wanted)
+DEFINE_LOCATE(locate_64_bits, uint64_t, uint64_t, x == wanted)
 
 void reduce_locate(const struct machine *machine, int64_t *positions, const struct value *source,
                    struct axis_split split, const void *wanted, bool last)
@@ -219,9 +264,15 @@ void reduce_locate(const struct machine *machine, int64_t *positions, const stru
             &(struct locate_job){ positions, source->data, wanted, source->dtype, split, last });
         return;
     }
+    size_t size = dtype_size(source->dtype);
     parallel_for(machine, split.outer * split.inner, parallel_tile(split.size),
-                 source->dtype == DTYPE_F32   ? locate_f32
-                 : source->dtype == DTYPE_F64 ? locate_f64
-                                              : locate_integer,
+                 source->dtype == DTYPE_F32    ? locate_f32
+                 : source->dtype == DTYPE_F64  ? locate_f64
+                 : source->dtype == DTYPE_F16  ? locate_f16
+                 : source->dtype == DTYPE_BF16 ? locate_bf16
+                 : size == 1                   ? locate_8_bits
+                 : size == 2                   ? locate_16_bits
+                 : size == 4                   ? locate_32_bits
+                                               : locate_64_bits,
                  &(struct search){ positions, source->data, wanted, split, last });
 }

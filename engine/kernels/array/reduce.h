@@ -7,14 +7,15 @@
 struct machine;
 struct value;
 
-/* Reduces the axes marked in `reduced`, which may be none. `source` is not empty and has the type
- * of a compute class, as `target` has; a GPU also reads F16. Integers wrap. Fails only for lack of
+/* Reduces the axes marked in `reduced`, which may be none. `source` is not empty, and `target` has
+ * its compute class. A GPU reads only those classes and F16. Integers wrap. Fails only for lack of
  * memory. */
 bool reduce_axes(const struct machine *machine, enum reduction reduction, void *target,
                  const struct value *source, const bool *reduced, struct error *error);
 
 /* The first or last position along the middle axis at which `source` equals `wanted`, which is
- * [outer, inner] as `positions` is, and must occur. A NaN equals a NaN. */
+ * [outer, inner] as `positions` is, has the compute class of `source`, and must occur. A NaN
+ * equals a NaN. */
 void reduce_locate(const struct machine *machine, int64_t *positions, const struct value *source,
                    struct axis_split split, const void *wanted, bool last);
 

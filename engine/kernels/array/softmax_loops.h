@@ -16,6 +16,19 @@ ALWAYS_INLINE void TYPED(exponentials)(real *restrict y, const real *x, int64_t 
             y[count + i] = TYPED(exp_raised)(x[count + i] - peak);
 }
 
+/* The logarithm of a row's `sum` of `powers`. Where the peak all but makes up that sum, the small
+ * terms were rounded away in it, and they are all that the peak's own result consists of. */
+static double TYPED(log_of_sum)(double sum, const real *powers, const real *x, int64_t size,
+                                real peak)
+{
+    if (!(sum < 1.01 * EXP_RAISED_BY))
+        return log(sum / EXP_RAISED_BY);
+    double rest = 0;
+    for (int64_t i = 0; i < size; i++)
+        rest += x[i] == peak ? 0 : powers[i];
+    return log1p(rest / EXP_RAISED_BY);
+}
+
 /* Each stage takes all rows, so that one row's latency hides behind the next. */
 ALWAYS_INLINE void TYPED(batch)(real *restrict y, const real *x, int64_t rows, int64_t size,
                                 bool logarithm)
@@ -34,7 +47,9 @@ ALWAYS_INLINE void TYPED(batch)(real *restrict y, const real *x, int64_t rows, i
     }
     for (int64_t row = 0; row < rows; row++) {
         double sum = TYPED(sum)(y + row * size, size, 0);
-        sums[row] = (real)(logarithm ? log(sum / EXP_RAISED_BY) : 1 / sum);
+        sums[row] = (real)(logarithm ? TYPED(log_of_sum)(sum, y + row * size, x + row * size, size,
+                                                         peaks[row])
+                                     : 1 / sum);
     }
     for (int64_t row = 0; row < rows; row++) {
         if (logarithm)

@@ -127,14 +127,30 @@ static void before_softmax(void *context, int64_t begin, int64_t end, int thread
     }
 }
 
+/* The masks alone decide, whatever the scores were. `row` is overwritten. */
+static bool is_wholly_masked(const struct chunk *chunk, char *row, int64_t index)
+{
+    TYPED(chunk, fill)(row, 0, chunk->keys, 0);
+    mask_row(chunk, row, index);
+    for (int64_t i = 0; i < chunk->keys; i++)
+        if (element_f64(chunk->dtype, row, i) != -INFINITY)
+            return false;
+    return true;
+}
+
 static void after_softmax(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
     const struct chunk *chunk = context;
-    for (int64_t i = begin; i < end; i++)
-        end_stage(chunk, STAGE_SOFTMAX,
-                  chunk->weights + (size_t)(i * chunk->pitch) * dtype_size(chunk->dtype),
-                  first_row(chunk) + i);
+    for (int64_t i = begin; i < end; i++) {
+        size_t offset = (size_t)(i * chunk->pitch) * dtype_size(chunk->dtype);
+        char *weights = chunk->weights + offset;
+        if (chunk->attention->zero_masked_rows && chunk->keys &&
+            isnan(element_f64(chunk->dtype, weights, 0)) &&
+            is_wholly_masked(chunk, chunk->scores + offset, first_row(chunk) + i))
+            TYPED(chunk, fill)(weights, 0, chunk->keys, 0);
+        end_stage(chunk, STAGE_SOFTMAX, weights, first_row(chunk) + i);
+    }
 }
 
 /* The chunk's matrices in a tensor [batch, heads, rows, columns] in which `group` heads share one.
@@ -171,7 +187,7 @@ static bool attend_chunk(struct machine *machine, struct chunk *chunk, struct va
     parallel_for(machine, rows, parallel_tile(chunk->pitch), before_softmax, chunk);
     softmax_along(machine, chunk->dtype, chunk->weights, chunk->scores,
                   (struct axis_split){ .outer = rows, .size = chunk->pitch, .inner = 1 }, false);
-    if (attention->tap || attention->softmax_type)
+    if (attention->tap || attention->softmax_type || attention->zero_masked_rows)
         parallel_for(machine, rows, parallel_tile(chunk->pitch), after_softmax, chunk);
 
     int64_t head_stride = attention->merged ? size : chunk->queries * size;

@@ -24,6 +24,7 @@ struct attention {
     const int64_t *pasts;   /* for each, its first query's position; no query sees a later key */
     int64_t window;         /* nor more keys than this */
     double hidden;          /* the score of a key that is not seen */
+    bool zero_masked_rows;  /* a query whose keys are all masked gives zeros, and not NaN */
 
     /* Narrower types, to which the scores and the softmax are rounded as the stages would be. */
     enum dtype score_type, softmax_type;

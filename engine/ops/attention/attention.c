@@ -9,7 +9,8 @@ enum { MASK = 3, PAST_KEYS, PAST_VALUES, LENGTHS };
 enum { SCORE_MOD, PROB_MOD, MODIFIERS };
 
 struct standard {
-    int64_t heads, kv_heads; /* 0 where the shapes tell */
+    int64_t heads, kv_heads;           /* 0 where the shapes tell */
+    int64_t left_window, right_window; /* keys that a query sees to each side; -1 for all */
     float scale, softcap;
     bool has_scale, causal;
     enum dtype softmax_type; /* DTYPE_UNKNOWN for the default */
@@ -53,6 +54,11 @@ static bool attention_parse(struct op_parse *parse)
     op->kv_heads = attr_int_in(parse, "kv_num_heads", 0, 0, MAX_HEADS);
     op->softcap = attr_float(parse, "softcap", 0);
     op->causal = attr_flag(parse, "is_causal", false);
+    op->left_window = op->right_window = -1;
+    if (parse->opset >= 25) {
+        op->left_window = attr_int_in(parse, "left_window_size", -1, -1, INT64_MAX);
+        op->right_window = attr_int_in(parse, "right_window_size", -1, -1, INT64_MAX);
+    }
     op->tap_stage = (enum attention_stage)attr_int_in(parse, "qk_matmul_output_mode", STAGE_PRODUCT,
                                                       STAGE_PRODUCT, STAGE_SOFTMAX);
     return parse_shared(parse);
@@ -129,20 +135,35 @@ static const struct value *mask_as_bias(struct op_run *run, const struct value *
                  op_scalar(run, DTYPE_F32, -INFINITY));
 }
 
-static const struct value *lengths_as_bias(struct op_run *run, int64_t keys)
+static bool expect_lengths(struct op_run *run, int64_t keys)
 {
     const struct value *lengths = run->in[LENGTHS];
-    struct value *bias =
-        lengths ? op_host_tensor(run, DTYPE_F32, SHAPE(lengths->count, 1, 1, keys)) : NULL;
-    for (int64_t entry = 0; bias && entry < lengths->count; entry++) {
-        int64_t length = tensor_i64(lengths, entry);
-        if (length < 0 || length > keys) {
-            op_fail_element(run, ERROR_INDEX, LENGTHS, entry, "and there are %" PRId64 " keys",
-                            keys);
-            return NULL;
+    for (int64_t entry = 0; lengths && entry < lengths->count; entry++)
+        if (tensor_i64(lengths, entry) < 0 || tensor_i64(lengths, entry) > keys)
+            return op_fail_element(run, ERROR_INDEX, LENGTHS, entry,
+                                   "and there are %" PRId64 " keys", keys);
+    return true;
+}
+
+/* Hides padding, and the keys outside each query's window. The queries follow the `past` keys, or
+ * with lengths they are the last of each entry's keys. */
+static const struct value *positions_as_bias(struct op_run *run, int64_t queries, int64_t keys,
+                                             int64_t past)
+{
+    const struct standard *op = run->params;
+    const struct value *lengths = run->in[LENGTHS];
+    int64_t left = op->left_window, right = op->causal ? 0 : op->right_window;
+    int64_t entries = lengths ? lengths->count : 1, rows = left < 0 && right < 0 ? 1 : queries;
+    struct value *bias = op_host_tensor(run, DTYPE_F32, SHAPE(entries, 1, rows, keys));
+    for (int64_t row = 0; bias && keys && row < entries * rows; row++) {
+        int64_t length = lengths ? tensor_i64(lengths, row / rows) : keys;
+        int64_t position = (lengths ? length - queries : past) + row % rows;
+        float *numbers = tensor_at(bias, row * keys);
+        for (int64_t i = 0; i < keys; i++) {
+            bool seen = i < length && (left < 0 || position - i <= left) &&
+                        (right < 0 || i - position <= right);
+            numbers[i] = seen ? 0 : -INFINITY;
         }
-        for (int64_t i = 0; i < keys; i++)
-            ((float *)bias->data)[entry * keys + i] = i < length ? 0 : -INFINITY;
     }
     return bias;
 }
@@ -156,15 +177,21 @@ static bool attention_node_run(struct op_run *run)
         append_to_past(run, run->in[PAST_VALUES], split_heads(run, run->in[2], op->kv_heads));
     if (!op_output_set(run, 1, k) || !op_output_set(run, 2, v))
         return false;
-    int64_t keys = k->shape.dims[2];
+    int64_t keys = k->shape.dims[2], past_keys = past ? past->shape.dims[2] : 0;
+    if (op_failed(run) || !expect_lengths(run, keys))
+        return false;
+    /* The kernel masks a plain triangle by itself. */
+    bool needs_bias = run->in[LENGTHS] || op->left_window >= 0 || op->right_window >= 0;
     struct attention attention = {
         .q = q,
         .k = k,
         .v = v,
         .scale = scale_of(op, q),
         .softcap = op->softcap,
-        .biases = { mask_as_bias(run, run->in[MASK], keys), lengths_as_bias(run, keys) },
-        .pasts = op->causal ? same_past(run, q, past ? past->shape.dims[2] : 0) : NULL,
+        .biases = { mask_as_bias(run, run->in[MASK], keys),
+                    needs_bias ? positions_as_bias(run, q->shape.dims[2], keys, past_keys) : NULL },
+        .pasts = op->causal && !needs_bias ? same_past(run, q, past_keys) : NULL,
+        .zero_masked_rows = true,
         .hidden = -INFINITY,
         .score_type = q->dtype,
         .softmax_type = op->softmax_type ? op->softmax_type : q->dtype,

@@ -53,6 +53,20 @@ static struct value *masked(struct op_run *run, const struct attention *attentio
     return APPLY(run, "Where", seen, scores, op_scalar(run, DTYPE_F32, attention->hidden));
 }
 
+static struct value *without_masked_rows(struct op_run *run, const struct attention *attention,
+                                         struct value *weights)
+{
+    if (!attention->zero_masked_rows || !(attention->biases[0] || attention->biases[1]))
+        return weights;
+    const struct value *zero = op_scalar(run, DTYPE_F32, 0);
+    struct value *masks = masked(
+        run, attention, APPLY(run, "Expand", zero, OP_VECTOR(run, attention->k->shape.dims[2])));
+    const struct value *is_masked =
+        APPLY(run, "Equal", APPLY(run, "ReduceMax", masks, OP_VECTOR(run, -1)),
+              op_scalar(run, DTYPE_F32, -INFINITY));
+    return APPLY(run, "Where", is_masked, zero, weights);
+}
+
 bool attend_in_steps(struct op_run *run, const struct attention *attention)
 {
     if (!attention->q->count || !attention->k->count || attention->q->dtype != DTYPE_F32)
@@ -70,6 +84,7 @@ bool attend_in_steps(struct op_run *run, const struct attention *attention)
     scores = end_stage(run, attention, STAGE_CAPPED, scores);
     scores = end_stage(run, attention, STAGE_MASKED, masked(run, attention, scores));
     scores = APPLY(run, "Softmax", rounded(run, scores, attention->softmax_type));
+    scores = without_masked_rows(run, attention, scores);
     struct value *y =
         grouped_product(run, end_stage(run, attention, STAGE_SOFTMAX, scores), attention->v);
     if (attention->merged)

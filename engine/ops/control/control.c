@@ -273,10 +273,9 @@ static bool sequence_map_collect(struct op_run *run, struct op_iteration *iterat
     if (item && item->kind != VALUE_TENSOR)
         return op_fail(run, ERROR_TYPE, "the body's output %d must be a tensor", index);
     enum dtype dtype = item ? item->dtype : iteration->facts[body->outputs[index]->id].dtype;
-    struct value *grown = container_new(run->machine->pool, VALUE_SEQUENCE, dtype, NULL,
-                                        iteration->completed, run->error);
-    for (int64_t i = 0; grown && i < grown->count; i++)
-        grown->items[i] = value_retain(i < grown->count - 1 ? before->items[i] : item);
+    struct pool *pool = run->machine->pool;
+    struct value *grown = item ? sequence_append(pool, before, dtype, item, run->error)
+                               : container_new(pool, VALUE_SEQUENCE, dtype, NULL, 0, run->error);
     iteration->next_state[index] = grown;
     return grown != NULL;
 }

@@ -141,6 +141,11 @@ static bool insert_run(struct op_run *run)
 {
     const struct value *in = run->in[0];
     int64_t position = position_in(run, 2, in->count);
+    if (position == in->count) {
+        run->out[0] = sequence_append(run->machine->pool, in, run->expected[0]->dtype, run->in[1],
+                                      run->error);
+        return run->out[0] != NULL;
+    }
     if (!wrap(run, NULL, in->count + 1))
         return false;
     for (int64_t i = 0; i <= in->count; i++)

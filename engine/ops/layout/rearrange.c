@@ -144,7 +144,7 @@ struct blocks {
     bool channel_first; /* CRD: a block's elements are neighbouring channels */
 };
 
-static bool space_to_depth_parse(struct op_parse *parse)
+static bool blocks_parse(struct op_parse *parse)
 {
     struct blocks *op = parse->params;
     if (!attr_require(parse, "blocksize"))
@@ -157,7 +157,14 @@ static bool depth_to_space_parse(struct op_parse *parse)
 {
     struct blocks *op = parse->params;
     op->channel_first = parse->opset >= 11 && ATTR_CHOICE(parse, "mode", "DCR", "CRD");
-    return space_to_depth_parse(parse);
+    return blocks_parse(parse);
+}
+
+static bool space_to_depth_parse(struct op_parse *parse)
+{
+    struct blocks *op = parse->params;
+    op->channel_first = parse->opset >= 28 && ATTR_CHOICE(parse, "mode", "DCR", "CRD");
+    return blocks_parse(parse);
 }
 
 /* Divides the axes in `divided` by their factor, and multiplies the others. */
@@ -209,7 +216,8 @@ static struct layout space_to_depth_layout(struct op_run *run, const struct shap
     const struct blocks *op = run->params;
     const int64_t *in = run->in[0]->shape.dims;
     return layout_transposed(SHAPE(in[0], in[1], out->dims[2], op->size, out->dims[3], op->size),
-                             (const int64_t[]){ 0, 3, 5, 1, 2, 4 });
+                             op->channel_first ? (const int64_t[]){ 0, 1, 3, 5, 2, 4 }
+                                               : (const int64_t[]){ 0, 3, 5, 1, 2, 4 });
 }
 
 static void blocks_describe(const struct op_infer *infer, struct text *text)

@@ -6,7 +6,7 @@
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/layout/gather.h"
 
-enum combination { REDUCE_NONE, REDUCE_ADD, REDUCE_MULTIPLY, REDUCE_MAX, REDUCE_MIN };
+enum combination { REDUCE_NONE, REDUCE_ADD, REDUCE_MULTIPLY, REDUCE_MAX, REDUCE_MIN, REDUCE_MEAN };
 
 struct scatter {
     int64_t axis;
@@ -39,6 +39,63 @@ static void combine(enum combination reduction, enum dtype dtype, void *target, 
         COMBINE(int64_t, uint64_t)
     else
         COMBINE(uint64_t, uint64_t)
+}
+
+/* Wide enough that no sum of 64-bit numbers overflows. */
+union wide_sum {
+    __extension__ __int128 whole;
+    long double real;
+};
+
+static void add_element(union wide_sum *sum, enum dtype dtype, const void *elements, int64_t at)
+{
+    if (dtype_is_float(dtype))
+        sum->real += element_f64(dtype, elements, at);
+    else if (dtype == DTYPE_I64)
+        sum->whole += ((const int64_t *)elements)[at];
+    else
+        sum->whole += ((const uint64_t *)elements)[at];
+}
+
+/* Integers are rounded down. */
+static void store_mean(enum dtype dtype, void *target, int64_t at, union wide_sum sum,
+                       int64_t terms)
+{
+    if (dtype == DTYPE_F32)
+        ((float *)target)[at] = (float)(sum.real / (long double)terms);
+    else if (dtype == DTYPE_F64)
+        ((double *)target)[at] = (double)(sum.real / (long double)terms);
+    else
+        ((uint64_t *)target)[at] = (uint64_t)(sum.whole / terms - (sum.whole % terms < 0));
+}
+
+/* Each row of `target` that is updated becomes the mean of itself and its updates. The updates of
+ * a row are chained together, from `first` through `next`. */
+static bool average(struct op_run *run, enum dtype dtype, void *target, const void *updates,
+                    const struct tuple_rows *places)
+{
+    int64_t width = places->width, count = run->in[0]->count / width;
+    int64_t *first = op_scratch(run, count, sizeof *first);
+    int64_t *next = op_scratch(run, places->count, sizeof *next);
+    if (op_failed(run))
+        return false;
+    for (int64_t row = 0; row < count; row++)
+        first[row] = -1;
+    for (int64_t update = places->count - 1; update >= 0; update--) {
+        next[update] = first[places->rows[update]];
+        first[places->rows[update]] = update;
+    }
+    for (int64_t row = 0; row < count; row++) {
+        for (int64_t i = 0; first[row] >= 0 && i < width; i++) {
+            union wide_sum sum = { 0 };
+            int64_t terms = 1;
+            add_element(&sum, dtype, target, row * width + i);
+            for (int64_t update = first[row]; update >= 0; update = next[update], terms++)
+                add_element(&sum, dtype, updates, update * width + i);
+            store_mean(dtype, target, row * width + i, sum, terms);
+        }
+    }
+    return true;
 }
 
 /* On a GPU the result is gathered from the data followed by the updates, so that no two threads
@@ -77,6 +134,8 @@ static bool put_rows(struct op_run *run, int updates, struct tuple_rows places)
     strided_gather(run->machine, target, source, &whole, dtype_size(dtype));
 
     size_t bytes = (size_t)places.width * dtype_size(dtype);
+    if (op->reduction == REDUCE_MEAN)
+        return average(run, dtype, target, rows, &places);
     if (op->reduction)
         combine(op->reduction, dtype, target, rows, &places);
     for (int64_t i = 0; !op->reduction && i < places.count; i++)
@@ -87,21 +146,24 @@ static bool put_rows(struct op_run *run, int updates, struct tuple_rows places)
 static bool reduction_parse(struct op_parse *parse)
 {
     struct scatter *op = parse->params;
-    if (parse->opset >= 16)
+    if (parse->opset >= 29)
+        op->reduction = ATTR_CHOICE(parse, "reduction", "none", "add", "mul", "max", "min", "mean");
+    else if (parse->opset >= 16)
         op->reduction = ATTR_CHOICE(parse, "reduction", "none", "add", "mul", "max", "min");
     return true;
 }
 
 static void reduction_describe(const struct op_infer *infer, struct text *text)
 {
-    static const char *const names[] = { "", "add", "mul", "max", "min" };
+    static const char *const names[] = { "", "add", "mul", "max", "min", "mean" };
     text_add(text, names[((const struct scatter *)infer->params)->reduction]);
 }
 
 static bool expect_updates(struct op_infer *infer, const struct fact *shape)
 {
     const struct scatter *op = infer->params;
-    return (!op->reduction || infer_expect_type(infer, 0, TYPES_NUMBER | TYPE(BOOL))) &&
+    uint32_t types = TYPES_NUMBER | (op->reduction == REDUCE_MEAN ? 0 : TYPE(BOOL));
+    return (!op->reduction || infer_expect_type(infer, 0, types)) &&
            (shape->rank == RANK_UNKNOWN ||
             infer_expect_shape(infer, 2, shape->rank, shape->dims)) &&
            infer_like_input(infer);

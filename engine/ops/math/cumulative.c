@@ -1,4 +1,6 @@
-/* Running sums and products along an axis. */
+/* Running sums, products and log-sum-exps along an axis. */
+#include <math.h>
+
 #include "engine/kernels/array/reduce.h"
 #include "engine/ops/run.h"
 
@@ -76,6 +78,54 @@ static bool cumulative_run(struct op_run *run)
     return !op_failed(run);
 }
 
+static bool log_sum_parse(struct op_parse *parse)
+{
+    *(int64_t *)parse->params = attr_int(parse, "axis", 0);
+    return true;
+}
+
+static bool log_sum_infer(struct op_infer *infer)
+{
+    int axis, rank = infer->in[0]->rank;
+    return (rank == RANK_UNKNOWN ||
+            infer_axis(infer, *(const int64_t *)infer->params, rank, &axis)) &&
+           infer_like_input(infer);
+}
+
+/* log(exp(a) + exp(b)). Equal infinities must not be subtracted. */
+static double log_add(double a, double b)
+{
+    return a == b ? a + M_LN2 : fmax(a, b) + log1p(exp(-fabs(a - b)));
+}
+
+/* An item is one column. */
+static void log_sum_columns(void *context, int64_t begin, int64_t end, int thread)
+{
+    (void)thread;
+    const struct job *job = context;
+    int64_t size = job->split.size, inner = job->split.inner;
+    for (int64_t column = begin; column < end; column++) {
+        int64_t first = column / inner * size * inner + column % inner;
+        const double *x = (const double *)job->source + first;
+        double *y = (double *)job->target + first, sum = -INFINITY;
+        for (int64_t k = 0; k < size; k++)
+            y[k * inner] = sum = log_add(sum, x[k * inner]);
+    }
+}
+
+static bool log_sum_run(struct op_run *run)
+{
+    const struct shape *shape = &run->in[0]->shape;
+    int axis = axis_position(*(const int64_t *)run->params, shape->rank);
+    struct job job = { .split = split_at(shape, axis, axis + 1),
+                       .source = op_input_as(run, 0, DTYPE_F64),
+                       .target = op_output_as(run, 0, DTYPE_F64) };
+    if (!op_failed(run))
+        parallel_for(run->machine, job.split.outer * job.split.inner, parallel_tile(job.split.size),
+                     log_sum_columns, &job);
+    return !op_failed(run);
+}
+
 /* clang-format off */
 #define CUMULATIVE(op, opset, ...) \
     { .name = #op, .since = (opset), .inputs = { 2, 2 }, .types = TYPES_NUMBER, \
@@ -85,6 +135,9 @@ static bool cumulative_run(struct op_run *run)
 const struct op_def cumulative_ops[] = {
     CUMULATIVE(CumSum, 11, ),
     CUMULATIVE(CumProd, 26, .data = "product"),
+    { .name = "LogCumSumExp", .traits = TRAIT_EXPONENTIATES,
+      .since = 29, .inputs = { 1, 1 }, .types = TYPES_FLOAT, OP_PARAMS(int64_t, log_sum_parse),
+      .infer = log_sum_infer, .run = log_sum_run },
     { 0 },
 };
 /* clang-format on */

@@ -136,6 +136,16 @@ static bool binary_run(struct op_run *run)
     return apply_binary(run, run->in[0]->dtype);
 }
 
+static bool shift_run(struct op_run *run)
+{
+    struct elementwise op = *(const struct elementwise *)run->params;
+    if (op.function == ELEMENTWISE_ShiftRight && dtype_in(run->in[0]->dtype, TYPES_SIGNED))
+        op.function = ELEMENTWISE_ShiftRightSigned;
+    elementwise_apply(run->machine, op.function, &op.constants, run->in[0]->dtype, run->in,
+                      run->out[0]);
+    return true;
+}
+
 static bool divide_run(struct op_run *run)
 {
     struct ints divisors =
@@ -339,6 +349,8 @@ const struct op_def elementwise_ops[] = {
     FLOAT(Ceil, 1, ), FLOAT(Floor, 1, ), FLOAT(Round, 11, ),
     UNARY(Exp, 1, TYPES_FLOAT, COMPUTES(Exp, ), .traits = TRAIT_EXPONENTIATES),
     UNARY(Log, 1, TYPES_FLOAT, COMPUTES(Log, ), .traits = TRAIT_HAS_POLE | TRAIT_LOGARITHM),
+    UNARY(Expm1, 29, TYPES_FLOAT, COMPUTES(Expm1, ), .traits = TRAIT_EXPONENTIATES),
+    UNARY(Log1p, 29, TYPES_FLOAT, COMPUTES(Log1p, ), .traits = TRAIT_HAS_POLE),
     FLOAT(Reciprocal, 1, ), FLOAT(Sqrt, 1, ),
     FLOAT(HardSwish, 14, ), FLOAT(Mish, 18, ),
     UNARY(Sigmoid, 1, TYPES_FLOAT, COMPUTES(Sigmoid, ), .traits = TRAIT_EXPONENTIATES),
@@ -371,7 +383,9 @@ const struct op_def elementwise_ops[] = {
     BINARY(BitwiseAnd, 18, TYPES_INTEGER, And),
     BINARY(BitwiseOr, 18, TYPES_INTEGER, Or),
     BINARY(BitwiseXor, 18, TYPES_INTEGER, Xor),
-    { TWO(BitShift, 11, TYPES_UNSIGNED), .infer = binary_infer, .run = binary_run,
+    { TWO(BitShift, 11, TYPES_UNSIGNED), .infer = binary_infer, .run = shift_run,
+      PARSED_BY(shift_parse) },
+    { TWO(BitShift, 28, TYPES_INTEGER), .infer = binary_infer, .run = shift_run,
       PARSED_BY(shift_parse) },
     { TWO(Div, 1, TYPES_NUMBER), .infer = binary_infer, .run = divide_run, COMPUTES(Div, ),
       .sign = "/" },

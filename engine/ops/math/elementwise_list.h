@@ -38,6 +38,7 @@ struct elementwise_constants {
     X(Elu, 1, x < 0 ? alpha * expm1(x) : x) \
     X(Erf, 1, erf(x)) \
     X(Exp, 1, exp(x)) \
+    X(Expm1, 1, expm1(x)) \
     X(FiniteOrZero, 1, fabs(x) < INFINITY ? x : 0) \
     X(Floor, 1, floor(x)) \
     X(Gelu, 1, x / 2 * (1 + erf(x * (real)0.70710678118654752))) \
@@ -46,6 +47,7 @@ struct elementwise_constants {
     X(HardSwish, 1, x * CLAMP(x / 6 + (real)0.5, 0, 1)) \
     X(LeakyRelu, 1, x < 0 ? alpha * x : x) \
     X(Log, 1, log(x)) \
+    X(Log1p, 1, log1p(x)) \
     X(Mish, 1, x * tanh(SOFTPLUS(x))) \
     X(Reciprocal, 1, 1 / x) \
     X(Round, 1, nearbyint(x)) \
@@ -72,7 +74,7 @@ struct elementwise_constants {
     X(Fmod, 2, fmod(x, y), y == -1 ? 0 : x % y, x % y) \
     X(Max, 2, x > y || x != x ? x : y, x > y ? x : y, x > y ? x : y) \
     X(Min, 2, x < y || x != x ? x : y, x < y ? x : y, x < y ? x : y) \
-    X(Mod, 2, WITH_SIGN_OF(fmod(x, y), y), y == -1 ? 0 : WITH_SIGN_OF(x % y, y), x % y) \
+    X(Mod, 2, copysign(WITH_SIGN_OF(fmod(x, y), y), y), y == -1 ? 0 : WITH_SIGN_OF(x % y, y), x % y) \
     X(Mul, 2, x * y, WRAPPED(x, *, y), x * y) \
     X(Neg, 1, -x, WRAPPED(0, -, x), 0 - x) \
     X(PRelu, 2, x < 0 ? x * y : x, x < 0 ? WRAPPED(x, *, y) : x, x) \
@@ -89,6 +91,7 @@ struct elementwise_constants {
     X(Or, 2, x | y) \
     X(ShiftLeft, 2, y < 64 ? x << y : 0) \
     X(ShiftRight, 2, y < 64 ? x >> y : 0) \
+    X(ShiftRightSigned, 2, (uint64_t)((int64_t)x >> (y < 63 ? y : 63))) \
     X(Xor, 2, x ^ y)
 
 /* X(name, inputs, condition in any class) */

@@ -107,24 +107,48 @@ static bool gemm_parse(struct op_parse *parse)
     return true;
 }
 
+/* The axis of A that is summed over. */
+static int depth_axis(const struct gemm_params *params, int rank)
+{
+    return rank - 1 - (params->transpose_a && rank > 1);
+}
+
+/* From opset 29 on, A may have any rank, and the result has its other axes. */
 static bool gemm_infer(struct op_infer *infer)
 {
     const struct gemm_params *params = infer->params;
     const struct fact *a = infer->in[0], *b = infer->in[1];
-    if (!infer_expect_rank(infer, 0, 2, 2) || !infer_expect_rank(infer, 1, 2, 2))
+    struct fact *out = infer->out[0];
+    bool any_rank = infer->opset >= 29;
+    if (!infer_expect_rank(infer, 0, any_rank ? 1 : 2, any_rank ? MAX_RANK : 2) ||
+        !infer_expect_rank(infer, 1, 2, 2))
         return false;
-    if (a->rank == 2 && b->rank == 2 &&
-        !expect_same_depth(infer, !params->transpose_a, params->transpose_b))
+    if (any_rank && a->rank == RANK_UNKNOWN)
+        return true;
+    fact_set_rank(out, any_rank ? a->rank : 2);
+    int depth = depth_axis(params, out->rank);
+    if (a->rank > 0 && b->rank == 2 && !expect_same_depth(infer, depth, params->transpose_b))
         return false;
-    FACT_SET_DIMS(infer->out[0], a->rank == 2 ? a->dims[params->transpose_a] : dim_unknown(),
-                  b->rank == 2 ? b->dims[!params->transpose_b] : dim_unknown());
-    return infer_expect_fits(infer, 2, infer->out[0]);
+    for (int i = 0; i < a->rank - 1; i++)
+        out->dims[i] = a->dims[i + (i >= depth)];
+    if (b->rank == 2)
+        out->dims[out->rank - 1] = b->dims[!params->transpose_b];
+    return infer_expect_fits(infer, 2, out);
 }
 
 static double gemm_cost(const struct op_infer *infer)
 {
-    const struct gemm_params *params = infer->params;
-    return count_of(infer->out[0]) * (double)infer->in[0]->dims[!params->transpose_a].size;
+    const struct fact *a = infer->in[0];
+    return count_of(infer->out[0]) * (double)a->dims[depth_axis(infer->params, a->rank)].size;
+}
+
+static const struct value *with_last_axes_swapped(struct op_run *run, const struct value *x)
+{
+    int rank = x->shape.rank;
+    int64_t order[MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        order[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
+    return APPLY_WITH(run, "Transpose", ATTRS(LIST_ATTR("perm", order, rank)), x);
 }
 
 static bool is_whole(float x)
@@ -142,14 +166,21 @@ static bool gemm_op_run(struct op_run *run)
     if (dtype_is_integer(dtype) && !(is_whole(params->alpha) && is_whole(beta)))
         dtype = DTYPE_F64;
 
-    struct gemm gemm = gemm_dense(dtype, y->dims[0], y->dims[1], a->dims[!params->transpose_a],
-                                  op_input_as(run, 0, dtype), op_input_as(run, 1, dtype),
-                                  op_output_as(run, 0, dtype));
+    /* All the rows of A make one matrix, which the kernel can transpose only at rank 2. */
+    const struct value *rows = run->in[0];
+    if (params->transpose_a && a->rank > 2)
+        rows = with_last_axes_swapped(run, rows);
+    rows = op_convert(run, rows, dtype);
+    if (!rows)
+        return false;
+    struct gemm gemm = gemm_dense(dtype, shape_product(y, 0, y->rank - 1), y->dims[y->rank - 1],
+                                  a->dims[depth_axis(params, a->rank)], rows->data,
+                                  op_input_as(run, 1, dtype), op_output_as(run, 0, dtype));
     const void *c = beta != 0 ? op_input_as(run, 2, dtype) : NULL;
     if (op_failed(run))
         return false;
-    gemm.a.stride = a->dims[1];
-    gemm.a.transposed = params->transpose_a;
+    gemm.a.stride = rows->shape.dims[a->rank - 1];
+    gemm.a.transposed = params->transpose_a && a->rank == 2;
     gemm.b.stride = b->dims[1];
     gemm.b.transposed = params->transpose_b;
     gemm.alpha = params->alpha;

@@ -193,7 +193,8 @@ static bool reduce_run(struct op_run *run)
     enum dtype dtype = is_real && !dtype_is_float(in->dtype) ? DTYPE_F64 : dtype_compute(in->dtype);
     if (op->finish == FINISH_LOG_OF_EXP)
         return op_output_set(run, 0, log_sum_exp(run, op_convert(run, in, dtype), reduced));
-    bool as_it_is = run->machine->offload && in->dtype == DTYPE_F16;
+    bool as_it_is =
+        run->machine->offload ? in->dtype == DTYPE_F16 : dtype == dtype_compute(in->dtype);
     const struct value *x = as_it_is ? in : op_convert(run, in, dtype);
     return op_output_set(run, 0,
                          finish(run, op->finish, op_reduce(run, op->reduction, x, reduced)));
@@ -231,9 +232,9 @@ static bool arg_infer(struct op_infer *infer)
 static bool locate_extremes(struct op_run *run, enum reduction reduction, struct axis_split split,
                             bool last, int64_t *positions)
 {
-    const struct value *x =
-        op_view(run, op_convert(run, run->in[0], dtype_compute(run->in[0]->dtype)),
-                SHAPE(split.outer, split.size, split.inner));
+    const struct value *x = op_view(run, run->in[0], SHAPE(split.outer, split.size, split.inner));
+    if (run->machine->offload)
+        x = op_convert(run, x, dtype_compute(run->in[0]->dtype));
     const struct value *extremes = op_reduce(run, reduction, x, (bool[MAX_RANK]){ false, true });
     if (extremes)
         reduce_locate(run->machine, positions, x, split, extremes->data, last);

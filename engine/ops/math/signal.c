@@ -10,6 +10,7 @@ struct signal {
     bool inverse, onesided, periodic;
     int64_t axis;
     enum dtype dtype;
+    double terms[3]; /* of a window: the weights of 1, -cos(x) and cos(2x) */
 };
 
 /* A single integer input that is at least `least`; `fallback` where it is omitted. */
@@ -229,8 +230,19 @@ static bool mel_parse(struct op_parse *parse)
 
 static bool window_parse(struct op_parse *parse)
 {
-    ((struct signal *)parse->params)->periodic = attr_flag(parse, "periodic", true);
+    struct signal *op = parse->params;
+    op->periodic = attr_flag(parse, "periodic", true);
+    if (parse->data)
+        memcpy(op->terms, parse->data, sizeof op->terms);
     return mel_parse(parse);
+}
+
+static bool hamming_parse(struct op_parse *parse)
+{
+    struct signal *op = parse->params;
+    op->terms[0] = attr_float(parse, "alpha", 0.54F);
+    op->terms[1] = attr_float(parse, "beta", 0.46F);
+    return window_parse(parse);
 }
 
 static bool window_infer(struct op_infer *infer)
@@ -242,7 +254,7 @@ static bool window_infer(struct op_infer *infer)
 
 static bool window_run(struct op_run *run)
 {
-    const double *terms = run->data;
+    const double *terms = ((const struct signal *)run->params)->terms;
     int64_t size = run->out[0]->count;
     double period = (double)(size - !((const struct signal *)run->params)->periodic);
     double *out = op_output_as(run, 0, DTYPE_F64);
@@ -318,6 +330,8 @@ const struct op_def signal_ops[] = {
       OP_PARAMS(struct signal, stft_parse), .infer = stft_infer, .run = stft_run },
     WINDOW("HannWindow", 0.5, 0.5),
     WINDOW("HammingWindow", 25.0 / 46, 21.0 / 46),
+    { .name = "HammingWindow", .since = 29, .inputs = { 1, 1 },
+      OP_PARAMS(struct signal, hamming_parse), .infer = window_infer, .run = window_run },
     WINDOW("BlackmanWindow", 0.42, 0.5, 0.08),
     { .name = "MelWeightMatrix", .since = 17, .inputs = { 5, 5 },
       OP_PARAMS(struct signal, mel_parse), .infer = mel_infer, .run = mel_run },

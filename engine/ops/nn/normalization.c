@@ -300,10 +300,17 @@ static bool batch_run(struct op_run *run)
     return !op_failed(run) && normalize_given(run->machine, &job, run->error);
 }
 
+struct mean_variance {
+    struct reduce reduce; /* first, since the rule reads only this */
+    double epsilon;
+};
+
 static bool mean_variance_parse(struct op_parse *parse)
 {
     static const int64_t all_but_channels[] = { 0, 2, 3 };
-    struct reduce *op = parse->params;
+    struct mean_variance *params = parse->params;
+    struct reduce *op = &params->reduce;
+    params->epsilon = parse->opset >= 29 ? attr_float(parse, "epsilon", 1e-9F) : 1e-9;
     op->axes = attr_ints(parse, "axes");
     if (!op->axes.given) {
         op->axes = (struct ints){ all_but_channels, COUNT_OF(all_but_channels), true };
@@ -322,16 +329,16 @@ static bool mean_variance_infer(struct op_infer *infer)
     return infer_like_input(infer);
 }
 
-/* The operator's function body adds 1e-9 to the deviation, not to the variance. */
+/* Epsilon is added to the deviation, not to the variance. */
 static bool mean_variance_run(struct op_run *run)
 {
-    const struct reduce *op = run->params;
+    const struct mean_variance *op = run->params;
     bool reduced[MAX_RANK];
-    reduce_mark_axes(op, op->axes, run->in[0]->shape.rank, reduced);
+    reduce_mark_axes(&op->reduce, op->reduce.axes, run->in[0]->shape.rank, reduced);
     struct value *x = op_convert(run, run->in[0], DTYPE_F64), *mean, *variance;
     moments(run, x, reduced, &mean, &variance);
     const struct value *deviation =
-        APPLY(run, "Add", APPLY(run, "Sqrt", variance), op_scalar(run, DTYPE_F64, 1e-9));
+        APPLY(run, "Add", APPLY(run, "Sqrt", variance), op_scalar(run, DTYPE_F64, op->epsilon));
     return op_output_set(run, 0, APPLY(run, "Div", APPLY(run, "Sub", x, mean), deviation));
 }
 
@@ -394,7 +401,7 @@ const struct op_def normalization_ops[] = {
     BATCH(14, 3, INPUT(1) | INPUT(2)),
     BATCH(15, 3, 0),
     { .name = "MeanVarianceNormalization", .since = 9, .inputs = { 1, 1 }, .types = TYPES_FLOAT,
-      .flags = OP_MAKES_OUTPUTS, OP_PARAMS(struct reduce, mean_variance_parse),
+      .flags = OP_MAKES_OUTPUTS, OP_PARAMS(struct mean_variance, mean_variance_parse),
       .infer = mean_variance_infer, .run = mean_variance_run, .gpu_types = GPU_FLOATS },
     { .name = "LpNormalization", .since = 1, .inputs = { 1, 1 }, .types = TYPES_FLOAT,
       .flags = OP_MAKES_OUTPUTS, OP_PARAMS(struct arg_reduce, lp_parse), .infer = lp_infer,

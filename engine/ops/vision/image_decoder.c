@@ -24,9 +24,9 @@ static bool decoder_infer(struct op_infer *infer)
 /* ONNX asks for an empty image where the bytes are damaged. A format that we lack is an error. */
 static bool decoder_run(struct op_run *run)
 {
-    run->out[0] =
-        image_decode(run->in[0]->data, (size_t)run->in[0]->count,
-                     *(const enum pixel_format *)run->params, run->machine->pool, run->error);
+    struct image_decoding how = { .format = *(const enum pixel_format *)run->params };
+    run->out[0] = image_decode(run->in[0]->data, (size_t)run->in[0]->count, &how,
+                               run->machine->pool, run->error);
     if (run->error->kind != ERROR_FILE)
         return run->out[0] != NULL;
     error_clear(run->error);

@@ -25,8 +25,8 @@ static double coordinate(const struct resize *op, const struct resize_axis *axis
         return from / 2 * (1 - to / width) + scaled - 0.5;
     case RESIZE_PYTORCH_HALF_PIXEL:
         return to > 1 ? scaled - 0.5 : 0;
-    case RESIZE_ALIGN_CORNERS: /* by the width before it is rounded, as ONNX's test cases have it */
-        return to > 1 ? x * last / (width - 1) : 0;
+    case RESIZE_ALIGN_CORNERS:
+        return to > 1 ? x * last / (to - 1) : 0;
     case RESIZE_CROP:
         return to > 1 ? axis->start * last + x * (axis->end - axis->start) * last / (to - 1)
                       : (axis->start + axis->end) * last / 2;

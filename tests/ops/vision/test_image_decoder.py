@@ -10,6 +10,9 @@ KINDS = {
     "JPEG": "L RGB CMYK",
     "BMP": "1 L P RGB RGBA",
     "PPM": "1 L RGB",
+    "WEBP": "RGB RGBA",
+    "TIFF": "1 L P RGB RGBA",
+    "JPEG2000": "L LA RGB RGBA",
 }
 
 
@@ -58,9 +61,7 @@ def test_a_file_that_is_cut_short_gives_an_empty_image(kind):
 
 
 def test_errors():
-    assert "TIFF images cannot" in op_error(
-        "ImageDecoder", [np.frombuffer(encode("TIFF"), np.uint8)]
-    )
+    assert "GIF images cannot" in op_error("ImageDecoder", [np.frombuffer(encode("GIF"), np.uint8)])
     data = bytearray(encode("JPEG"))
     size = data.index(b"\xff\xc0") + 5
     data[size : size + 4] = (60000).to_bytes(2, "big") * 2
