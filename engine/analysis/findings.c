@@ -49,9 +49,20 @@ enum finding_code finding_code_for(enum error_kind kind)
     }
 }
 
-struct finding *findings_add(struct findings *findings, enum finding_code code,
-                             const struct node *node, const struct edge *edge, const char *format,
-                             ...)
+void place_list_add(struct arena *arena, struct place_list *list, const struct node *node,
+                    const struct edge *edge)
+{
+    struct finding_place *place = ARENA_NEW(arena, struct finding_place, 1);
+    if (!place)
+        return;
+    *place = (struct finding_place){ node, edge, NULL };
+    *(list->last ? &list->last->next : &list->first) = place;
+    list->last = place;
+    list->count++;
+}
+
+static struct finding *add(struct findings *findings, enum finding_code code,
+                           const struct node *node, const struct edge *edge, const char *message)
 {
     if (findings->count == findings->capacity) {
         struct finding *items = ARENA_NEW(findings->arena, struct finding, 2 * findings->count + 8);
@@ -62,10 +73,6 @@ struct finding *findings_add(struct findings *findings, enum finding_code code,
         findings->items = items;
         findings->capacity = 2 * findings->count + 8;
     }
-    va_list arguments;
-    va_start(arguments, format);
-    const char *message = arena_vprintf(findings->arena, format, arguments);
-    va_end(arguments);
     struct finding *finding = &findings->items[findings->count];
     *finding = (struct finding){ .severity = codes[code].severity,
                                  .code = code,
@@ -74,6 +81,54 @@ struct finding *findings_add(struct findings *findings, enum finding_code code,
                                  .message = message ? message : "",
                                  .number = findings->count++ };
     return finding;
+}
+
+struct finding *findings_add(struct findings *findings, enum finding_code code,
+                             const struct node *node, const struct edge *edge, const char *format,
+                             ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = arena_vprintf(findings->arena, format, arguments);
+    va_end(arguments);
+    return add(findings, code, node, edge, message);
+}
+
+struct finding *findings_add_once(struct findings *findings, struct table *seen, const char *key,
+                                  enum finding_code code, const struct node *node,
+                                  const struct edge *edge, const char *format, ...)
+{
+    struct arena *arena = findings->arena;
+    struct place_list *others = table_get(seen, key);
+    if (others) {
+        place_list_add(arena, others, node, edge);
+        return &findings->lost;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    struct finding *finding =
+        add(findings, code, node, edge, arena_vprintf(arena, format, arguments));
+    va_end(arguments);
+    key = arena_string(arena, key, strlen(key));
+    finding->others = ARENA_NEW(arena, struct place_list, 1);
+    arena->failed |= !key || !table_put(seen, key, finding->others);
+    return finding;
+}
+
+void findings_add_other(struct findings *findings, struct finding *finding, const struct node *node,
+                        const struct edge *edge)
+{
+    if (!finding->others)
+        finding->others = ARENA_NEW(findings->arena, struct place_list, 1);
+    if (finding->others)
+        place_list_add(findings->arena, finding->others, node, edge);
+}
+
+void findings_add_others(struct findings *findings, struct finding *finding,
+                         const struct finding_place *first)
+{
+    for (const struct finding_place *place = first; place; place = place->next)
+        findings_add_other(findings, finding, place->node, place->edge);
 }
 
 /* What concerns no node, such as an input, stands before them all. */

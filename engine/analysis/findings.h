@@ -50,16 +50,35 @@ enum finding_code {
         FINDING_CODE_COUNT
 };
 
+/* A node and a tensor, of which either may be NULL. */
+struct finding_place {
+    const struct node *node;
+    const struct edge *edge;
+    struct finding_place *next;
+};
+
+/* Zero-initialised is empty. */
+struct place_list {
+    int64_t count;
+    struct finding_place *first, *last;
+};
+
+void place_list_add(struct arena *arena, struct place_list *list, const struct node *node,
+                    const struct edge *edge);
+
 struct finding {
     enum severity severity;
     enum finding_code code;
     const struct node *node; /* these two may be NULL */
     const struct edge *edge;
     const char *message;
-    int64_t step;    /* after which a run saw it; 0 where it shows without running */
-    size_t number;   /* in the order of finding */
-    bool is_failure; /* the run ended with it */
-    bool foreseen;   /* and `check` had it too, so it does not rest on the inputs */
+    struct place_list *others; /* where else the same fault is; may be NULL */
+    struct place_list keep;    /* the nodes that need float32, for a range of float16's */
+    bool made_up;              /* it rests on made-up inputs */
+    int64_t step;              /* after which a run saw it; 0 where it shows without running */
+    size_t number;             /* in the order of finding */
+    bool is_failure;           /* the run ended with it */
+    bool foreseen;             /* and `check` had it too, so it does not rest on the inputs */
 };
 
 /* Start with only `arena` set. A lack of memory shows in that arena. */
@@ -74,6 +93,21 @@ struct findings {
 struct finding *findings_add(struct findings *findings, enum finding_code code,
                              const struct node *node, const struct edge *edge, const char *format,
                              ...) PRINTF_LIKE(5, 6);
+
+/* The same for a fault that repeats. Where `seen` has the key already, the place only joins the
+ * `others` of that finding, and the result is a stand-in. The caller frees `seen`. */
+struct finding *findings_add_once(struct findings *findings, struct table *seen, const char *key,
+                                  enum finding_code code, const struct node *node,
+                                  const struct edge *edge, const char *format, ...)
+    PRINTF_LIKE(7, 8);
+
+/* Adds a place to the `others` of a finding. */
+void findings_add_other(struct findings *findings, struct finding *finding, const struct node *node,
+                        const struct edge *edge);
+
+/* The same for a place and all that follow it. */
+void findings_add_others(struct findings *findings, struct finding *finding,
+                         const struct finding_place *first);
 
 /* The gravest first; then in the order of the graph, so that a cause comes before its effects. */
 void findings_sort(struct findings *findings);

@@ -233,9 +233,11 @@ bool inputs_fix_axis(struct inputs *inputs, const char *name, int64_t size, stru
     return error_no_memory(error);
 }
 
-void inputs_note_conflicts(const struct inputs *inputs, struct text *notes)
+void inputs_find_conflicts(const struct inputs *inputs,
+                           void (*visit)(void *context, const struct axis_conflict *conflict),
+                           void *context)
 {
-    struct table sizes = { 0 };
+    struct table sizes = { 0 }, sources = { 0 };
     for (size_t i = 0; i < inputs->axes.count; i++)
         table_put(&sizes, inputs->axes.items[i].name, &inputs->axes.items[i].size);
     for (int i = 0; i < inputs->model->graph->input_count; i++) {
@@ -245,14 +247,24 @@ void inputs_note_conflicts(const struct inputs *inputs, struct text *notes)
         for (int axis = 0; shaped && axis < edge->declared->rank; axis++) {
             const char *name = dim_name(edge->declared->dims[axis]);
             const int64_t *size = name ? table_get(&sizes, name) : NULL;
-            if (name && !size)
+            if (name && !size && table_put(&sources, name, edge))
                 table_put(&sizes, name, &value->shape.dims[axis]);
-            else if (name && *size != value->shape.dims[axis])
-                text_printf(notes,
-                            "warning: the axis %s is %" PRId64 " in \"%s\" and %" PRId64
-                            " elsewhere\n",
-                            name, value->shape.dims[axis], edge->name, *size);
+            else if (size && *size != value->shape.dims[axis])
+                visit(context, &(struct axis_conflict){ name, edge, table_get(&sources, name),
+                                                        value->shape.dims[axis], *size });
         }
     }
+    table_free(&sources);
     table_free(&sizes);
+}
+
+static void note_conflict(void *notes, const struct axis_conflict *conflict)
+{
+    text_printf(notes, "warning: the axis %s is %" PRId64 " in \"%s\" and %" PRId64 " elsewhere\n",
+                conflict->axis, conflict->size, conflict->input->name, conflict->earlier_size);
+}
+
+void inputs_note_conflicts(const struct inputs *inputs, struct text *notes)
+{
+    inputs_find_conflicts(inputs, note_conflict, notes);
 }

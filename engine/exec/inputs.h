@@ -41,7 +41,18 @@ bool inputs_set(struct inputs *inputs, const struct edge *edge, const struct val
 /* Fixes a dynamic axis of the inputs. */
 bool inputs_fix_axis(struct inputs *inputs, const char *name, int64_t size, struct error *error);
 
-/* Adds a line to `notes` for each named axis that has been given two sizes. */
+/* A named axis that a given input has another size for than an earlier one, or than `dim`. */
+struct axis_conflict {
+    const char *axis;
+    const struct edge *input, *earlier; /* the second is NULL where the axis was fixed */
+    int64_t size, earlier_size;
+};
+
+void inputs_find_conflicts(const struct inputs *inputs,
+                           void (*visit)(void *context, const struct axis_conflict *conflict),
+                           void *context);
+
+/* Adds a line to `notes` for each. */
 void inputs_note_conflicts(const struct inputs *inputs, struct text *notes);
 
 /* A reference. `facts` shows what a made-up input must be like to be legal. */

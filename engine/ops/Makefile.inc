@@ -1,5 +1,6 @@
 libengine_a_SOURCES += %D%/execute.c %D%/execute.h
 libengine_a_SOURCES += %D%/families.h
+libengine_a_SOURCES += %D%/ignored.c %D%/ignored.h
 libengine_a_SOURCES += %D%/inner.c %D%/inner.h
 libengine_a_SOURCES += %D%/op.h
 libengine_a_SOURCES += %D%/parse.c %D%/parse.h

@@ -8,18 +8,7 @@
 #include "engine/ops/placement.h"
 #include "engine/ops/registry.h"
 #include "engine/ops/run.h"
-
-static bool check_count(int count, int least, int most, const char *noun, struct error *error)
-{
-    if (count >= least && count <= most)
-        return true;
-    return error_fail(error, ERROR_ATTRIBUTE, "it has %s, and takes %s%d",
-                      label_plural(count, noun).text,
-                      least == most   ? ""
-                      : count < least ? "at least "
-                                      : "at most ",
-                      count < least ? least : most);
-}
+#include "engine/schema/explain.h"
 
 static bool parse_node(struct op *op, struct op_parse *parse)
 {
@@ -29,17 +18,19 @@ static bool parse_node(struct op *op, struct op_parse *parse)
     int output_count = node->output_count;
     while (output_count > most_outputs && node->outputs && !node->outputs[output_count - 1])
         output_count--;
-    if (!check_count(node->input_count, def->inputs.least, def->inputs.most, "input",
-                     parse->error) ||
-        !check_count(output_count, def->outputs.most ? def->outputs.least : 1, most_outputs,
-                     "output", parse->error))
+    if (!expect_port_count(node->input_count, def->inputs.least, def->inputs.most, "input",
+                           parse->error) ||
+        !expect_port_count(output_count, def->outputs.most ? def->outputs.least : 1, most_outputs,
+                           "output", parse->error))
         return false;
     if (!def->parse)
         return true;
     op->params = parse->params = arena_alloc(parse->arena, 1, def->params_size);
     if (!parse->params)
         return error_no_memory(parse->error);
-    return def->parse(parse) && !op_failed(parse);
+    bool ok = def->parse(parse) && !op_failed(parse);
+    op->asked = parse->asked;
+    return ok;
 }
 
 struct op op_bind(const struct op_def *def, const struct node *node, struct arena *arena,
@@ -48,9 +39,11 @@ struct op op_bind(const struct op_def *def, const struct node *node, struct aren
     struct op op = { .def = def, .node = node };
     struct error error;
     error_clear(&error);
-    struct op_parse parse = {
-        .opset = node->opset, .node = node, .arena = arena, .error = &error, .defaults = defaults
-    };
+    struct op_parse parse = { .opset = schema_opset(node),
+                              .node = node,
+                              .arena = arena,
+                              .error = &error,
+                              .defaults = defaults };
     parse.data = def ? def->data : NULL;
     if (node->problem)
         error_set(&error, ERROR_CYCLE, "%s", node->problem);
@@ -111,7 +104,7 @@ bool op_infer(const struct op *op, struct op_infer *infer, const struct fact *co
 {
     const struct node *node = op->node;
     infer->params = op->params;
-    infer->opset = node->opset;
+    infer->opset = schema_opset(node);
     infer->in_count = node->input_count;
     infer->out_count = node->output_count;
     infer->in = padded(infer->arena, inputs, node->input_count);
@@ -148,7 +141,7 @@ static bool start_run(const struct op *op, struct op_run *run, struct value *con
     error_clear(run->error);
     run->params = op->params;
     run->data = op->def->data;
-    run->opset = node->opset;
+    run->opset = schema_opset(node);
     run->in_count = node->input_count;
     run->out_count = node->output_count;
     run->staging = NULL;

@@ -23,6 +23,7 @@ bool inner_bind(struct op_parse *parse, const char *name, int opset, const int *
         .attributes = parse->node->attributes,
     };
     inner->op = op_bind(registry_find(&inner->node), &inner->node, parse->arena, parse->defaults);
+    parse->asked |= inner->op.asked;
     while (parse->defaults && *parse->defaults)
         parse->defaults = &(*parse->defaults)->next;
     return !inner->op.problem || op_fail(parse, inner->op.problem_kind, "%s", inner->op.problem);

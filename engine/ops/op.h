@@ -51,6 +51,7 @@ struct op_parse {
     struct arena *arena; /* lives as long as `params` */
     struct error *error;
     struct op_default **defaults; /* where the next is linked in, if anyone wants them */
+    uint64_t asked;               /* a bit for each of the node's attributes that was looked up */
 };
 
 struct op_infer {
@@ -62,6 +63,7 @@ struct op_infer {
     struct fact *const *out;      /* never NULL: tensors of input 0's type, of unknown rank */
     struct arena *arena;
     struct error *error;
+    struct label *nonstandard; /* where `infer_nonstandard` writes, if anyone wants it */
 
     /* For control flow: the facts of a subgraph's outputs, given those of its inputs. With no
      * `outputs`, it is a branch that is never taken, in which shapes need not fit. */
@@ -113,6 +115,7 @@ enum op_flags {
     OP_SHAPE_ONLY = 16,  /* it reads its inputs' shapes and never their elements */
     OP_LIKE_SECOND = 32, /* of input 1 it reads only the type */
     OP_EITHER_SIDE = 64, /* it only maps its inputs or passes them on, wherever they are */
+    OP_LENIENT = 128,    /* its rule may call `infer_nonstandard` */
 };
 
 /* What a GPU computes in, converts between, and moves. */
@@ -185,6 +188,7 @@ struct op {
     const struct node *node;
     const char *problem; /* why it cannot run: no implementation, or a bad attribute */
     enum error_kind problem_kind;
+    uint64_t asked; /* see `struct op_parse` */
 };
 
 #endif

@@ -4,23 +4,19 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
+#include "engine/schema/explain.h"
 
-static const char *const kind_names[] = {
-    [ATTRIBUTE_OTHER] = "something else",
-    [ATTRIBUTE_FLOAT] = "a float",
-    [ATTRIBUTE_INT] = "an integer",
-    [ATTRIBUTE_STRING] = "a string",
-    [ATTRIBUTE_TENSOR] = "a tensor",
-    [ATTRIBUTE_GRAPH] = "a graph",
-    [ATTRIBUTE_FLOATS] = "a list of floats",
-    [ATTRIBUTE_INTS] = "a list of integers",
-    [ATTRIBUTE_STRINGS] = "a list of strings",
-    [ATTRIBUTE_TYPE] = "a type",
-};
-
-bool attr_given(const struct op_parse *parse, const char *name)
+static const struct attribute *look_up(struct op_parse *parse, const char *name)
 {
-    return node_attribute(parse->node, name) != NULL;
+    const struct attribute *attribute = node_attribute(parse->node, name);
+    if (attribute)
+        parse->asked |= UINT64_C(1) << min_i64(attribute - parse->node->attributes, 63);
+    return attribute;
+}
+
+bool attr_given(struct op_parse *parse, const char *name)
+{
+    return look_up(parse, name) != NULL;
 }
 
 bool attr_require(struct op_parse *parse, const char *name)
@@ -32,13 +28,12 @@ bool attr_require(struct op_parse *parse, const char *name)
 const struct attribute *attr_find(struct op_parse *parse, const char *name,
                                   enum attribute_kind kind)
 {
-    const struct attribute *attribute = node_attribute(parse->node, name);
+    const struct attribute *attribute = look_up(parse, name);
     if (!attribute || attribute->kind == kind)
         return attribute;
     /* A writer cannot tell what an empty list holds. */
     if (attribute->count || kind < ATTRIBUTE_FLOATS || kind > ATTRIBUTE_STRINGS)
-        error_set(parse->error, ERROR_ATTRIBUTE, "the attribute %s must be %s, and is %s", name,
-                  kind_names[kind], kind_names[attribute->kind]);
+        explain_attribute_kind(attribute, kind, parse->error);
     return NULL;
 }
 

@@ -1,7 +1,8 @@
 /* Helpers for an operator's `parse`.
  *
  * An attribute of the wrong kind sets `parse->error` and reads as absent, and the node then fails
- * whatever `parse` returns. A default that is used is recorded for `info node`. */
+ * whatever `parse` returns. A default that is used is recorded for `info node`. An attribute that
+ * is never looked up is reported as ignored, unless ignored.c lists it as having no effect. */
 #ifndef ENGINE_OPS_PARSE_H
 #define ENGINE_OPS_PARSE_H
 
@@ -26,7 +27,7 @@ struct strings {
     bool given;
 };
 
-bool attr_given(const struct op_parse *parse, const char *name);
+bool attr_given(struct op_parse *parse, const char *name);
 
 /* Fails where it is absent. */
 bool attr_require(struct op_parse *parse, const char *name);

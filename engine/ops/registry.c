@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/schema/schema.h"
+
 #define FAMILY(name) extern const struct op_def name##_ops[];
 #include "engine/ops/families.h"
 #undef FAMILY
@@ -45,11 +47,12 @@ const struct op_def *registry_find(const struct node *node)
 {
     if (node->is_call)
         return &call_op;
+    int opset = schema_opset(node);
     const struct op_def *best = NULL;
     struct registry_walk walk = { 0 };
     for (const struct op_def *def; (def = registry_next(&walk));)
         if (def->name[0] == node->op[0] && strcmp(def->name, node->op) == 0 &&
-            in_domain(def, node->domain) && def->since <= node->opset &&
+            in_domain(def, node->domain) && def->since <= opset &&
             (!best || def->since > best->since))
             best = def;
     return best;
@@ -71,8 +74,11 @@ void registry_explain_missing(const struct node *node, struct error *error)
     }
 
     const char *domain = domain_name(node->domain);
-    if (oldest && !node->opset) {
-        error_set(error, ERROR_UNSUPPORTED, "the model imports no opset for %s", domain);
+    if (strcmp(node->domain, DOMAIN_MICROSOFT ".nchwc") == 0) {
+        error_set(error, ERROR_UNSUPPORTED,
+                  "%s of the domain %s has a layout for the processor that optimised the model; "
+                  "save the model at ONNX Runtime's extended level (ORT_ENABLE_EXTENDED)",
+                  node->op, domain);
     } else if (oldest) {
         error_set(error, ERROR_UNSUPPORTED, "%s came with opset %d of %s, and the model imports %d",
                   node->op, oldest->since, domain, node->opset);

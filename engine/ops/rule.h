@@ -57,6 +57,11 @@ static inline int axis_position(int64_t axis, int rank)
     (error_set((infer)->error, ERROR_SHAPE, __VA_ARGS__), (infer)->error->has_axis = true, \
      (infer)->error->axis = (on), (bool)false)
 
+/* Says that the specification refuses these inputs, and that the rule goes on as ONNX Runtime does.
+ * The operator's row needs OP_LENIENT. */
+#define infer_nonstandard(infer, ...) \
+    ((infer)->nonstandard ? (void)(*(infer)->nonstandard = label_printf(__VA_ARGS__)) : (void)0)
+
 /* The numbers in an input such as a shape, axes or pads; or in the attribute of older opsets. */
 struct dim_list {
     bool given;

@@ -15,7 +15,7 @@ from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 TABLE = Path(__file__).with_name("table.inc")
 MICROSOFT = "com.microsoft"
-NAME_SIZE = 40  # SCHEMA_NAME_SIZE
+NAME_SIZE, MOST_VARIABLES = 40, 15  # as in schema.h
 
 # The members of `struct schema_types`, by the shape of a type's name.
 CONTAINERS = {
@@ -88,6 +88,7 @@ def flags_of(schema: Any) -> str:
 
 def ports_of(schema: Any, ports: list[Any], least: int, most: int, sets: dict[str, int]) -> str:
     variables = [constraint.type_param_str for constraint in schema.type_constraints]
+    assert len(variables) <= MOST_VARIABLES
     items = []
     for port in ports:
         is_onnx = hasattr(port, "type_str")

@@ -150,9 +150,13 @@ uint32_t schema_port_dtypes(const struct schema_port *port, const struct fact *f
     const struct schema_types *types = schema_port_types(port);
     switch (fact->kind) {
     case VALUE_SEQUENCE:
-        return fact->item_kind == VALUE_MAP ? types->map_sequence : types->sequence;
+        return fact->item_kind == VALUE_TENSOR ? types->sequence
+               : fact->item_kind == VALUE_MAP  ? types->map_sequence
+                                               : 0;
     case VALUE_OPTIONAL:
-        return fact->item_kind == VALUE_SEQUENCE ? types->optional_sequence : types->optional;
+        return fact->item_kind == VALUE_TENSOR     ? types->optional
+               : fact->item_kind == VALUE_SEQUENCE ? types->optional_sequence
+                                                   : 0;
     case VALUE_MAP:
         return fact->key_dtype == DTYPE_STRING ? types->map_from_string : types->map_from_int;
     default:

@@ -8,7 +8,7 @@
 
 #include "engine/model/model.h"
 
-enum { SCHEMA_NAME_SIZE = 40 };
+enum { SCHEMA_NAME_SIZE = 40, SCHEMA_MOST_VARIABLES = 15 };
 
 /* Element types as masks for `dtype_in`, by what holds them. A sparse tensor is a tensor. */
 struct schema_types {

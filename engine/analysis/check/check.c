@@ -33,6 +33,11 @@ static const struct node *arithmetic_reader(const struct program *program, const
     return NULL;
 }
 
+static const struct node *first_reader(const struct edge *edge)
+{
+    return edge->reader_count ? edge->readers[0] : NULL;
+}
+
 static void check_for_nan(struct runtime *runtime, const struct edge *edge,
                           const struct value *weight, struct findings *findings)
 {
@@ -51,11 +56,50 @@ static void check_for_nan(struct runtime *runtime, const struct edge *edge,
                  label_position(&weight->shape, first).text);
 }
 
+static void report_subnormal(const struct edge *worst, int64_t count,
+                             const struct place_list *affected, struct findings *findings)
+{
+    struct finding *finding = findings_add(
+        findings, FINDING_SUBNORMAL, first_reader(worst), worst,
+        "the weight \"%s\" has subnormal numbers in %" PRId64 " of %s%s. Some processors are many "
+        "times slower on them, and setting them to 0 changes next to nothing",
+        worst->name, count, label_plural(stored_count(worst->weight), "element").text,
+        affected->count > 1
+            ? label_printf(" (the worst of %" PRId64 " weights)", affected->count).text
+            : "");
+    for (const struct finding_place *place = affected->first; place; place = place->next)
+        if (place->edge != worst)
+            findings_add_other(findings, finding, place->node, place->edge);
+}
+
+/* Some faults of a tensor show only when it is read. */
+static bool check_constants(struct runtime *runtime, struct findings *findings, struct error *error)
+{
+    for (size_t i = 0; i < runtime->model->nodes.count; i++) {
+        const struct node *node = runtime->model->nodes.items[i];
+        for (int j = 0; j < node->attribute_count && !runtime->facts->problems[i]; j++) {
+            const struct attribute *attribute = &node->attributes[j];
+            if (attribute->kind != ATTRIBUTE_TENSOR || attribute->tensor->problem)
+                continue;
+            struct value *value = stored_load(attribute->tensor, NULL, error);
+            if (!value && (error->kind == ERROR_MEMORY || error->kind == ERROR_FILE))
+                return false;
+            if (!value)
+                findings_add(findings, finding_code_for(error->kind), node,
+                             node->output_count ? node->outputs[0] : NULL, "the attribute %s: %s",
+                             attribute->name, error->message);
+            value_release(value);
+        }
+    }
+    return true;
+}
+
 /* Reads every weight, for NaN and subnormal numbers. False where that is interrupted or fails. */
 static bool check_weights(struct runtime *runtime, struct findings *findings, struct error *error)
 {
     const struct edge *worst = NULL;
-    int64_t most = 0, affected = 0;
+    struct place_list affected = { 0 };
+    int64_t most = 0;
     for (size_t i = 0; i < runtime->model->edges.count; i++) {
         const struct edge *edge = runtime->model->edges.items[i];
         if (!edge->weight || edge->weight->problem)
@@ -66,25 +110,20 @@ static bool check_weights(struct runtime *runtime, struct findings *findings, st
         if (!weight && (error->kind == ERROR_MEMORY || error->kind == ERROR_FILE))
             return false;
         if (!weight) {
-            findings_add(findings, finding_code_for(error->kind),
-                         edge->reader_count ? edge->readers[0] : NULL, edge, "%s", error->message);
+            findings_add(findings, finding_code_for(error->kind), first_reader(edge), edge, "%s",
+                         error->message);
             continue;
         }
         check_for_nan(runtime, edge, weight, findings);
         int64_t subnormal = count_subnormal(weight);
-        affected += subnormal > 0;
+        if (subnormal)
+            place_list_add(findings->arena, &affected, first_reader(edge), edge);
         worst = subnormal > most ? edge : worst;
         most = max_i64(most, subnormal);
         value_release(weight);
     }
     if (worst)
-        findings_add(
-            findings, FINDING_SUBNORMAL, worst->reader_count ? worst->readers[0] : NULL, worst,
-            "the weight \"%s\" has subnormal numbers in %" PRId64
-            " of %s%s. Some processors are many times "
-            "slower on them, and setting them to 0 changes next to nothing",
-            worst->name, most, label_plural(stored_count(worst->weight), "element").text,
-            affected > 1 ? label_printf(" (the worst of %" PRId64 " weights)", affected).text : "");
+        report_subnormal(worst, most, &affected, findings);
     return true;
 }
 
@@ -92,7 +131,11 @@ bool check_model(struct runtime *runtime, struct findings *findings, struct erro
 {
     check_structure(runtime->facts, findings);
     check_shapes(runtime->facts, findings);
-    if (!check_weights(runtime, findings, error))
+    check_schemas(runtime->facts, findings);
+    check_ir(runtime->model, findings);
+    check_training(runtime->facts, findings);
+    if (!check_weights(runtime, findings, error) || !check_constants(runtime, findings, error) ||
+        !check_shared_biases(runtime, findings, error))
         return false;
     findings_sort(findings);
     return !findings->arena->failed || error_no_memory(error);

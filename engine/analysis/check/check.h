@@ -5,13 +5,27 @@
 #include "engine/analysis/findings.h"
 #include "engine/exec/runtime.h"
 
-/* Names, order, operators, missing data, and inputs and outputs that are not connected. */
+/* Names, order, missing data, and inputs and outputs that are not connected. */
 void check_structure(const struct facts *facts, struct findings *findings);
 
 /* Rules that fail, declarations that are wrong, and constants that pin a dynamic axis. */
 void check_shapes(const struct facts *facts, struct findings *findings);
 
-/* Both, and the weights' values, sorted. */
+/* Adds a `nonstandard` finding, and returns it, where the node's rule lets inputs pass that the
+ * specification refuses. `inputs` are as for `op_infer`. */
+struct finding *check_leniency(const struct op *op, const struct fact *const *inputs,
+                               struct findings *findings);
+
+/* Operators, attributes, arity and types. It comes after `check_shapes`, so as not to repeat it. */
+void check_schemas(const struct facts *facts, struct findings *findings);
+
+/* Versions, and the fields of graphs, attributes and functions. */
+void check_ir(const struct model *model, struct findings *findings);
+
+void check_training(const struct facts *facts, struct findings *findings);
+bool check_shared_biases(struct runtime *runtime, struct findings *findings, struct error *error);
+
+/* All of these, and the weights' values, sorted. */
 bool check_model(struct runtime *runtime, struct findings *findings, struct error *error);
 
 #endif

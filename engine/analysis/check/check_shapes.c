@@ -2,6 +2,7 @@
 
 #include "engine/analysis/check/check.h"
 #include "engine/infer/trail.h"
+#include "engine/ops/execute.h"
 
 /* A branch may hold what is wrong for the shapes that lead to the other one. */
 static bool in_branch(const struct facts *facts, const struct node *node)
@@ -47,11 +48,44 @@ static void check_rule(const struct facts *facts, const struct node *node,
             text_printf(&operands, "  from %s %s", label_node_id(edge->producer).text,
                         edge->producer->op);
     }
+    if (node->input_count > MOST_OPERANDS)
+        text_printf(&operands, "\n    and %d more", node->input_count - MOST_OPERANDS);
     struct finding *finding = findings_add(findings, finding_code_for(problem->kind), node, NULL,
                                            "%s%s", problem->message, text_string(&operands));
     if (problem->kind == ERROR_SHAPE && in_branch(facts, node))
         finding->severity = SEVERITY_WARNING;
     text_free(&operands);
+}
+
+struct finding *check_leniency(const struct op *op, const struct fact *const *inputs,
+                               struct findings *findings)
+{
+    struct arena arena = { 0 };
+    struct error error;
+    struct label reason = { "" };
+    struct op_infer infer = { .arena = &arena, .error = &error, .nonstandard = &reason };
+    bool passes = op_infer(op, &infer, inputs);
+    findings->arena->failed |= arena.failed;
+    arena_free(&arena);
+    if (!passes || !reason.text[0])
+        return NULL;
+    return findings_add(findings, FINDING_NONSTANDARD, op->node, op->node->inputs[0],
+                        "%s. The specification does not allow that; it runs as in ONNX Runtime, "
+                        "and other runtimes may differ",
+                        reason.text);
+}
+
+static void check_lenient_rule(const struct facts *facts, const struct op *op,
+                               struct findings *findings)
+{
+    const struct node *node = op->node;
+    if (op->problem || !(op->def->flags & OP_LENIENT) || never_runs(facts, node, findings->arena))
+        return;
+    const struct fact **inputs = ARENA_NEW(findings->arena, const struct fact *, node->input_count);
+    for (int i = 0; inputs && i < node->input_count; i++)
+        inputs[i] = node->inputs[i] ? &facts->of[node->inputs[i]->id] : NULL;
+    if (inputs)
+        check_leniency(op, inputs, findings);
 }
 
 /* A formula in the inputs' own axes that says exactly how large something is. Minima and maxima
@@ -88,63 +122,98 @@ static struct label judge_axis(struct dim declared, const struct dim *inferred, 
     return label_printf("%s", "");
 }
 
-static bool check_declared(const struct edge *edge, const struct fact *inferred,
-                           struct table *sizes, struct findings *findings)
+/* ERROR_TYPE or ERROR_SHAPE, with the message, where the declaration is wrong. */
+static bool declaration_holds(const struct edge *edge, const struct fact *inferred,
+                              struct table *sizes, struct arena *arena, struct error *error)
 {
     const struct fact *declared = edge->declared;
-    bool holds = declared->kind == VALUE_OPTIONAL && declared->item_kind == inferred->kind;
+    bool holds =
+        declared->kind == VALUE_OPTIONAL && declared->item_kind == inferred->kind && !edge->weight;
     if (declared->dtype && inferred->dtype &&
-        (declared->dtype != inferred->dtype || (declared->kind != inferred->kind && !holds))) {
-        findings_add(findings, FINDING_TYPE_MISMATCH, edge->producer, edge,
-                     "\"%s\" is declared as %s, and is %s. ONNX Runtime refuses such a model",
-                     edge->name, label_fact(declared).text, label_fact(inferred).text);
-        return false;
-    }
+        (declared->dtype != inferred->dtype || (declared->kind != inferred->kind && !holds)))
+        return error_fail(error, ERROR_TYPE, "\"%s\" is declared as %s, and is %s", edge->name,
+                          label_fact(declared).text, label_fact(inferred).text);
     if (declared->rank == RANK_UNKNOWN || inferred->rank == RANK_UNKNOWN)
         return true;
     struct label reason =
         label_printf("%s", declared->rank != inferred->rank ? "the ranks differ" : "");
     for (int i = 0; i < declared->rank && !reason.text[0]; i++) {
-        struct label fault =
-            judge_axis(declared->dims[i], &inferred->dims[i], sizes, findings->arena);
+        struct label fault = judge_axis(declared->dims[i], &inferred->dims[i], sizes, arena);
         if (fault.text[0])
             reason = label_printf("axis %d %s", i, fault.text);
     }
-    if (reason.text[0])
-        findings_add(findings, FINDING_DECLARED_SHAPE, edge->producer, edge,
-                     "\"%s\" is declared as %s, and is %s: %s. A runtime that trusts the "
-                     "declaration may go wrong",
-                     edge->name, label_fact(declared).text, label_fact(inferred).text, reason.text);
-    return !reason.text[0];
+    return !reason.text[0] ||
+           error_fail(error, ERROR_SHAPE, "\"%s\" is declared as %s, and is %s: %s", edge->name,
+                      label_fact(declared).text, label_fact(inferred).text, reason.text);
 }
 
-/* A stale declaration is repeated on all that follows, so each run of them is reported once. */
+/* ONNX Runtime holds a weight to its declaration as an input, and to no other. To it, a Constant is
+ * a weight. */
+static void report_declaration(const struct program *program, const struct edge *edge,
+                               const struct error *error, struct findings *findings)
+{
+    enum finding_code code = FINDING_DECLARED_SHAPE;
+    const char *effect = "A runtime that trusts the declaration may go wrong";
+    bool is_weight = edge->weight || program_has(program, edge->producer, TRAIT_CONSTANT);
+    if (error->kind == ERROR_TYPE && is_weight && !edge->listed_as_input && !edge->is_output) {
+        code = FINDING_NONSTANDARD;
+        effect = "ONNX Runtime goes by the weight itself, and onnx.checker refuses the model";
+    } else if (error->kind == ERROR_TYPE || edge->listed_as_input) {
+        code = error->kind == ERROR_TYPE ? FINDING_TYPE_MISMATCH : FINDING_INVALID_GRAPH;
+        if (!edge->graph->owner && (is_weight ? edge->listed_as_input : edge->producer != NULL))
+            effect = "ONNX Runtime refuses such a model";
+    }
+    findings_add(findings, code, edge->producer, edge, "%s. %s", error->message, effect);
+}
+
+static void check_negative_sizes(const struct model *model, struct findings *findings)
+{
+    struct table seen = { 0 };
+    for (size_t i = 0; i < model->edges.count; i++) {
+        const struct edge *edge = model->edges.items[i];
+        const struct fact *declared = edge->declared;
+        int axis = 0;
+        while (declared && axis < declared->rank && declared->dims[axis].size >= 0)
+            axis++;
+        if (declared && axis < declared->rank)
+            findings_add_once(findings, &seen, "", FINDING_NEGATIVE_DIMENSION, edge->producer, edge,
+                              "axis %d of \"%s\" is declared as %d. ONNX gives a dynamic axis a "
+                              "name or nothing, and some tools take the number as it stands",
+                              axis, edge->name, (int)declared->dims[axis].size);
+    }
+    table_free(&seen);
+}
+
+/* A stale declaration is repeated on all that follows, so each run of them is one finding. */
 static void check_declarations(const struct facts *facts, struct findings *findings)
 {
     const struct model *model = facts->program->model;
-    bool *wrong = ARENA_NEW(findings->arena, bool, model->edges.count), negative_told = false;
+    /* By edge id, for types and for shapes: one more than the number of the finding upstream. */
+    size_t *upstream[] = { ARENA_NEW(findings->arena, size_t, model->edges.count),
+                           ARENA_NEW(findings->arena, size_t, model->edges.count) };
     struct table sizes = { 0 };
-    for (size_t i = 0; wrong && i < model->edges.count; i++) {
+    for (size_t i = 0; upstream[0] && upstream[1] && i < model->edges.count; i++) {
         const struct edge *edge = model->edges.items[i];
-        const struct fact *declared = edge->declared;
-        for (int j = 0; edge->producer && j < edge->producer->input_count; j++)
-            wrong[i] |= edge->producer->inputs[j] && wrong[edge->producer->inputs[j]->id];
-        for (int axis = 0; declared && axis < declared->rank && !negative_told; axis++) {
-            negative_told = declared->dims[axis].size < 0;
-            if (negative_told)
-                findings_add(findings, FINDING_NEGATIVE_DIMENSION, edge->producer, edge,
-                             "axis %d of \"%s\" is declared as %d. ONNX gives a dynamic axis a "
-                             "name or nothing, and some "
-                             "tools take the number as it stands",
-                             axis, edge->name, (int)declared->dims[axis].size);
-        }
+        const struct node *node = edge->producer;
+        for (int j = 0; node && j < node->input_count; j++)
+            for (int kind = 0; kind < 2 && node->inputs[j] && !node->inputs[j]->weight; kind++)
+                if (!upstream[kind][i])
+                    upstream[kind][i] = upstream[kind][node->inputs[j]->id];
+        if (!edge->declared || (node && never_runs(facts, node, findings->arena)))
+            continue;
         /* In a subgraph, names have meanings of their own. */
         struct table none = { 0 };
-        if (declared && !wrong[i] &&
-            !(edge->producer && never_runs(facts, edge->producer, findings->arena)))
-            wrong[i] =
-                !check_declared(edge, &facts->of[i], edge->graph->owner ? &none : &sizes, findings);
+        struct error error;
+        bool holds = declaration_holds(edge, &facts->of[i], edge->graph->owner ? &none : &sizes,
+                                       findings->arena, &error);
         table_free(&none);
+        size_t *told = holds ? NULL : &upstream[error.kind == ERROR_SHAPE][i];
+        if (told && *told) {
+            findings_add_other(findings, &findings->items[*told - 1], node, edge);
+        } else if (told) {
+            report_declaration(facts->program, edge, &error, findings);
+            *told = findings->count;
+        }
     }
     table_free(&sizes);
 }
@@ -178,7 +247,7 @@ static bool feeds_fixed_product(const struct facts *facts, const struct edge *ed
     return false;
 }
 
-static bool check_reshape(const struct facts *facts, const struct node *node,
+static void check_reshape(const struct facts *facts, const struct node *node,
                           struct findings *findings)
 {
     struct arena *arena = findings->arena;
@@ -187,7 +256,7 @@ static bool check_reshape(const struct facts *facts, const struct node *node,
     const struct fact *in = &facts->of[node->inputs[0]->id],
                       *out = &facts->of[node->outputs[0]->id];
     if (!target || target->dtype != DTYPE_I64 || !dim_text(fact_count(arena, in)))
-        return false;
+        return;
     bool pins = dim_text(fact_count(arena, out)) || dim_known(fact_count(arena, out));
     pins &= !dim_same(fact_count(arena, in), fact_count(arena, out)) ||
             feeds_fixed_product(facts, node->outputs[0]);
@@ -199,13 +268,12 @@ static bool check_reshape(const struct facts *facts, const struct node *node,
                                   label_ints(target->data, target->count).text)
                          .text,
                      findings);
-        return true;
+        return;
     }
-    return false;
 }
 
 /* An input's own axis that meets a constant's number, in a broadcast or a concatenation. */
-static bool check_meeting(const struct facts *facts, const struct node *node,
+static void check_meeting(const struct facts *facts, const struct node *node,
                           struct findings *findings)
 {
     const struct fact *out = &facts->of[node->outputs[0]->id];
@@ -226,36 +294,35 @@ static bool check_meeting(const struct facts *facts, const struct node *node,
                                       label_dim(size).text)
                              .text,
                          findings);
-            return true;
+            return;
         }
     }
-    return false;
 }
 
-/* One frozen size is usually frozen in every layer. */
 static void check_baked(const struct facts *facts, struct findings *findings)
 {
-    enum { MOST_REPORTED = 3 };
     const struct model *model = facts->program->model;
-    int reported = 0;
-    for (size_t i = 0; i < model->nodes.count && reported < MOST_REPORTED; i++) {
+    for (size_t i = 0; i < model->nodes.count; i++) {
         const struct node *node = model->nodes.items[i];
         const struct op_def *def = facts->program->ops[i].def;
         if (!def || facts->problems[i] || !node->output_count || !node->outputs[0] ||
             node->is_call || in_branch(facts, node))
             continue;
         if (op_has(def, TRAIT_RESHAPES))
-            reported += check_reshape(facts, node, findings);
+            check_reshape(facts, node, findings);
         else if (def->symbolic || op_has(def, TRAIT_JOINS))
-            reported += check_meeting(facts, node, findings);
+            check_meeting(facts, node, findings);
     }
 }
 
 void check_shapes(const struct facts *facts, struct findings *findings)
 {
     const struct model *model = facts->program->model;
-    for (size_t i = 0; i < model->nodes.count; i++)
+    for (size_t i = 0; i < model->nodes.count; i++) {
         check_rule(facts, model->nodes.items[i], findings);
+        check_lenient_rule(facts, &facts->program->ops[i], findings);
+    }
     check_baked(facts, findings);
+    check_negative_sizes(model, findings);
     check_declarations(facts, findings);
 }

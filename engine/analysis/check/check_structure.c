@@ -43,14 +43,17 @@ static void check_names(const struct edge *edge, struct findings *findings)
                      edge->producer ? edge->producer : edge->graph->owner, edge,
                      "\"%s\" hides the outer graph's, which is %s%s", edge->name,
                      outer->producer ? "made by " : "", label_maker(outer).text);
+        if (edge->producer)
+            findings_add(findings, FINDING_INVALID_GRAPH, edge->producer, edge,
+                         "a node's result needs a name that no outer graph has, and \"%s\" is "
+                         "taken. ONNX Runtime refuses such a model",
+                         edge->name);
     }
 }
 
 static void check_order(const struct graph *graph, struct findings *findings)
 {
-    const struct node *early = NULL;
-    const struct edge *late = NULL;
-    int64_t count = 0;
+    struct place_list early = { 0 };
     for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         for (int i = 0; i < node->need_count; i++) {
             const struct edge *edge = node->needs[i];
@@ -62,56 +65,43 @@ static void check_order(const struct graph *graph, struct findings *findings)
                              edge->name, label_node(edge->producer).text);
                 return;
             }
-            if (edge->producer->index > node->index && !count++) {
-                early = node;
-                late = edge;
-            }
+            if (edge->producer->index > node->index)
+                place_list_add(findings->arena, &early, node, edge);
         }
     }
-    if (early)
-        findings_add(findings, FINDING_UNSORTED, early, late,
-                     "it reads \"%s\", which is made later, by %s%s. ONNX wants nodes in order, "
-                     "and some runtimes insist",
-                     late->name, label_node(late->producer).text,
-                     count > 1
-                         ? label_printf(" (one of %s)", label_plural(count, "such read").text).text
-                         : "");
+    const struct finding_place *first = early.first;
+    if (!first)
+        return;
+    struct finding *finding = findings_add(
+        findings, FINDING_UNSORTED, first->node, first->edge,
+        "it reads \"%s\", which is made later, by %s%s. ONNX wants nodes in order, and some "
+        "runtimes insist",
+        first->edge->name, label_node(first->edge->producer).text,
+        first->next ? label_printf(" (one of %s)", label_plural(early.count, "such read").text).text
+                    : "");
+    findings_add_others(findings, finding, first->next);
 }
 
 static void check_node_names(const struct graph *graph, struct findings *findings)
 {
     struct table seen = { 0 };
-    const struct node *first = NULL, *second = NULL;
-    int64_t count = 0;
+    struct place_list repeats = { 0 };
     for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        const struct node *earlier = *node->name ? table_get(&seen, node->name) : NULL;
-        if (earlier && !count++) {
-            first = earlier;
-            second = node;
-        }
-        findings->arena->failed |= !earlier && !table_put(&seen, node->name, node);
+        if (*node->name && table_get(&seen, node->name))
+            place_list_add(findings->arena, &repeats, node, NULL);
+        else
+            findings->arena->failed |= !table_put(&seen, node->name, node);
     }
-    table_free(&seen);
-    if (second)
-        findings_add(
-            findings, FINDING_DUPLICATE_NODE_NAME, second, NULL,
-            "%s has the same name%s. ONNX Runtime refuses such a model", label_node(first).text,
-            count > 1 ? label_printf(" (one of %s)", label_plural(count, "repeat").text).text : "");
-}
-
-/* Once per operator. */
-static void check_operators(const struct program *program, struct findings *findings)
-{
-    struct table seen = { 0 };
-    for (size_t i = 0; i < program->model->nodes.count; i++) {
-        const struct op *op = &program->ops[i];
-        if (op->problem_kind != ERROR_UNSUPPORTED || table_get(&seen, op->problem))
-            continue;
-        findings->arena->failed |= !table_put(&seen, op->problem, op);
-        const struct edge *output = op->node->output_count ? op->node->outputs[0] : NULL;
-        findings_add(findings, FINDING_UNKNOWN_OP, op->node, output,
-                     "%s. Only what depends on it is blocked, and `set` can supply its output",
-                     op->problem);
+    const struct finding_place *first = repeats.first;
+    if (first) {
+        struct finding *finding = findings_add(
+            findings, FINDING_DUPLICATE_NODE_NAME, first->node, NULL,
+            "%s has the same name%s. ONNX Runtime refuses such a model",
+            label_node(table_get(&seen, first->node->name)).text,
+            first->next
+                ? label_printf(" (one of %s)", label_plural(repeats.count, "repeat").text).text
+                : "");
+        findings_add_others(findings, finding, first->next);
     }
     table_free(&seen);
 }
@@ -120,13 +110,12 @@ static void check_operators(const struct program *program, struct findings *find
 static void check_stored(const struct stored_tensor *stored, const struct node *node,
                          const struct edge *edge, struct table *files, struct findings *findings)
 {
-    if (!stored->problem || (stored->location && table_get(files, stored->location)))
-        return;
-    if (stored->location)
-        findings->arena->failed |= !table_put(files, stored->location, stored);
-    findings_add(findings, finding_code_for(stored->problem_kind), node, edge, "the %s \"%s\": %s",
-                 edge && edge->weight ? "weight" : "constant", edge ? edge->name : "",
-                 stored->problem);
+    if (stored->problem)
+        findings_add_once(
+            findings, files,
+            stored->location ? stored->location : label_printf("%p", (const void *)stored).text,
+            finding_code_for(stored->problem_kind), node, edge, "the %s \"%s\": %s",
+            edge && edge->weight ? "weight" : "constant", edge ? edge->name : "", stored->problem);
 }
 
 static void check_data(const struct model *model, struct findings *findings)
@@ -195,7 +184,6 @@ void check_structure(const struct facts *facts, struct findings *findings)
         check_order(model->graphs.items[i], findings);
         check_node_names(model->graphs.items[i], findings);
     }
-    check_operators(facts->program, findings);
     for (size_t i = 0; i < findings->count; i++)
         if (findings->items[i].code ==
             FINDING_CYCLE) /* then nothing can be said of what reaches what */

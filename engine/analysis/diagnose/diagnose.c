@@ -1,5 +1,7 @@
 #include "engine/analysis/diagnose/diagnose.h"
 
+#include <inttypes.h>
+
 #include "engine/analysis/check/check.h"
 #include "engine/analysis/diagnose/incidents.h"
 #include "engine/analysis/diagnose/quantization.h"
@@ -7,17 +9,43 @@
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/model/reach.h"
 
-enum { MOST_LOSSES = 5 };
+/* What the run has seen of a node, so that a loop does not repeat its findings. */
+struct node_history {
+    bool ran, told_loss, told_nonstandard;
+};
 
 struct diagnosis {
     struct debugger *debugger;
     struct findings *findings;
     struct incidents incidents;
     struct symptoms symptoms;
-    bool *loss_told; /* by node id */
-    int losses;
+    struct node_history *nodes; /* by id */
     struct arena scratch;
 };
+
+/* Whether the real shapes are ones that the specification refuses. */
+static bool watch_leniency(struct node_event *event)
+{
+    const struct node *node = event->node;
+    if (!event->def || !(event->def->flags & OP_LENIENT) || !node_event_inputs(event))
+        return false;
+    struct draft *drafts = ARENA_NEW(event->run.arena, struct draft, node->input_count);
+    const struct fact **inputs =
+        ARENA_NEW(event->run.arena, const struct fact *, node->input_count);
+    if (!drafts || !inputs)
+        return error_no_memory(event->run.error);
+    for (int i = 0; i < node->input_count; i++) {
+        if (event->inputs[i]) {
+            fact_from_value(draft_init(&drafts[i]), event->inputs[i]);
+            inputs[i] = &drafts[i].fact;
+        }
+    }
+    struct finding *finding =
+        check_leniency(&event->runtime->program->ops[node->id], inputs, event->findings);
+    if (finding)
+        finding->step = event->step;
+    return finding;
+}
 
 static bool watch(void *context, const struct completion *completion, struct error *error)
 {
@@ -25,6 +53,7 @@ static bool watch(void *context, const struct completion *completion, struct err
     struct runtime *runtime = diagnosis->debugger->runtime;
     const struct node *node = completion->node;
     const struct op *op = &runtime->program->ops[node->id];
+    struct node_history *history = &diagnosis->nodes[node->id];
     struct node_event event = {
         .runtime = runtime,
         .graph_run = completion->graph_run,
@@ -33,6 +62,8 @@ static bool watch(void *context, const struct completion *completion, struct err
         .step = diagnosis->debugger->cursor.steps,
         .outputs = ARENA_NEW(&diagnosis->scratch, struct value *, node->output_count),
         .extents = ARENA_NEW(&diagnosis->scratch, struct extent, node->output_count),
+        .findings = diagnosis->findings,
+        .is_repeat = history->ran,
         .run = { .machine = runtime->machine, .arena = &diagnosis->scratch, .error = error },
     };
     error_clear(error);
@@ -50,10 +81,9 @@ static bool watch(void *context, const struct completion *completion, struct err
     }
     incidents_watch(&diagnosis->incidents, &event);
     symptoms_watch(&diagnosis->symptoms, &event);
-    if (diagnosis->losses < MOST_LOSSES && !diagnosis->loss_told[node->id]) {
-        diagnosis->loss_told[node->id] = quantization_watch(&event, diagnosis->findings);
-        diagnosis->losses += diagnosis->loss_told[node->id];
-    }
+    history->ran = true;
+    history->told_loss = history->told_loss || quantization_watch(&event, diagnosis->findings);
+    history->told_nonstandard = history->told_nonstandard || watch_leniency(&event);
     arena_reset(&diagnosis->scratch);
     return !error->kind;
 }
@@ -114,6 +144,16 @@ static void add_failure(struct debugger *debugger, struct findings *findings,
     finding->foreseen = foreseen;
 }
 
+static void add_axis_clash(void *context, const struct axis_conflict *conflict)
+{
+    findings_add(context, FINDING_AXIS_CLASH, NULL, conflict->input,
+                 "the axis %s is %" PRId64 " in \"%s\" and %" PRId64 " %s. One name means one "
+                 "size, and a runtime that plans its memory by that may fail",
+                 conflict->axis, conflict->size, conflict->input->name, conflict->earlier_size,
+                 conflict->earlier ? label_printf("in \"%s\"", conflict->earlier->name).text
+                                   : "as it was fixed");
+}
+
 static void soften_made_up(const struct runtime *runtime, struct findings *findings)
 {
     const struct graph *graph = runtime->model->graph;
@@ -126,12 +166,14 @@ static void soften_made_up(const struct runtime *runtime, struct findings *findi
     reach_forward(graph, made_up);
     for (size_t i = 0; i < findings->count; i++) {
         struct finding *finding = &findings->items[i];
-        if (!finding->step || finding->foreseen || finding->severity != SEVERITY_ERROR ||
-            !reach_touches(finding->node, made_up))
+        if (!finding->step || finding->foreseen || !reach_touches(finding->node, made_up))
             continue;
-        const char *message =
-            arena_printf(findings->arena, "with made-up inputs, %s", finding->message);
-        finding->severity = SEVERITY_WARNING;
+        const char *message = arena_printf(
+            findings->arena, "with made-up inputs, %s\n    Real inputs are needed to confirm this.",
+            finding->message);
+        finding->made_up = true;
+        if (finding->severity == SEVERITY_ERROR)
+            finding->severity = SEVERITY_WARNING;
         finding->message = message ? message : finding->message;
     }
 }
@@ -144,8 +186,12 @@ bool diagnose_run(struct debugger *debugger, struct findings *findings, int64_t 
     struct diagnosis diagnosis = { .debugger = debugger, .findings = findings };
     if (!plan_run(debugger, findings->arena, blocked, error))
         return false;
-    diagnosis.loss_told = ARENA_NEW(findings->arena, bool, model->nodes.count);
-    bool ok = (diagnosis.loss_told && incidents_init(&diagnosis.incidents, runtime, findings) &&
+    diagnosis.nodes = ARENA_NEW(findings->arena, struct node_history, model->nodes.count);
+    for (size_t i = 0; diagnosis.nodes && i < findings->count; i++)
+        if (findings->items[i].code == FINDING_NONSTANDARD && findings->items[i].node)
+            diagnosis.nodes[findings->items[i].node->id].told_nonstandard = true;
+    inputs_find_conflicts(&runtime->inputs, add_axis_clash, findings);
+    bool ok = (diagnosis.nodes && incidents_init(&diagnosis.incidents, runtime, findings) &&
                symptoms_init(&diagnosis.symptoms, model, findings)) ||
               error_no_memory(error);
 

@@ -22,8 +22,8 @@ struct incident {
     int64_t nan_step;
     int joins;                  /* the number of an earlier incident whose fate it shares, or 0 */
     const struct edge *reaches; /* the first output that it spoils */
-    bool reaches_finite, breaks_node;
-    struct keep_list keep;
+    bool reaches_finite, breaks_node, may_live_on;
+    struct place_list keep;
 };
 
 static struct incident *incident_of(const struct incidents *incidents, int number)
@@ -179,7 +179,7 @@ static int begin_incident(struct incidents *incidents, struct node_event *event,
     int64_t offset = first_offset(out, incident.is_nan);
     if (!incident.is_nan)
         classify_inf(event, out, offset, &incident);
-    keep_list_add(&incident.keep, event->node);
+    keep_list_add(&incident.keep, event);
     incident.cause = describe_birth(event, incidents->findings->arena, out, offset, &incident);
     if (incident.cause && VECTOR_PUSH(&incidents->list, incident))
         *number = (int)incidents->list.count;
@@ -248,7 +248,8 @@ static void follow(struct incidents *incidents, struct node_event *event, int ou
     set_taint(incidents, edge, taint, number);
     if (incident->is_nan || incident->nan_at || incident->vanished_at)
         return;
-    keep_list_add(&incident->keep, event->node);
+    if (incident->half)
+        keep_list_add(&incident->keep, event);
     if (taint.kind && (nonfinite & HAS_NAN)) {
         incident->nan_at = event->node;
         incident->nan_edge = edge;
@@ -333,6 +334,8 @@ static void report_harm(struct findings *findings, const struct incident *incide
     struct finding *finding = findings_add(findings, incident->is_nan ? FINDING_NAN : FINDING_INF,
                                            node, edge, "%s", text_string(&text));
     finding->step = incident->step;
+    if (incident->half)
+        finding->keep = incident->keep;
     if (!incident->reaches && !incident->breaks_node)
         finding->severity = SEVERITY_WARNING;
     else if (incident->nan_at)
@@ -342,45 +345,47 @@ static void report_harm(struct findings *findings, const struct incident *incide
     text_free(&text);
 }
 
-/* Whether a taint of the incident is on an edge whose readers have not all run. */
-static bool may_live_on(const struct incidents *incidents, const struct model *model, int number,
-                        const struct node *failed)
+/* Marks each incident whose taint is on an edge whose readers have not all run. */
+static void mark_unsettled(struct incidents *incidents, const struct model *model,
+                           const struct node *failed)
 {
     for (size_t i = 0; i < model->edges.count; i++) {
         const struct edge *edge = model->edges.items[i];
-        for (int j = 0; incidents->taints[i].incident == number && j < edge->reader_count; j++) {
+        int number = incidents->taints[i].incident;
+        for (int j = 0; number && j < edge->reader_count; j++) {
             const struct node *stopper = failed ? node_within(failed, edge->graph) : NULL;
             if (!failed || (stopper && edge->readers[j]->schedule_index >= stopper->schedule_index))
-                return true;
+                incident_of(incidents, number)->may_live_on = true;
         }
     }
-    return false;
 }
 
 void incidents_report(struct incidents *incidents, const struct model *model,
                       const struct node *failed, bool whole)
 {
-    enum { MOST_REPORTED = 10 };
+    struct findings *findings = incidents->findings;
     settle_fates(incidents, model, failed);
-    const struct incident *discarded = NULL;
-    int64_t discarded_count = 0, reported = 0;
+    if (!whole)
+        mark_unsettled(incidents, model, failed);
+    const struct incident *first = NULL;
+    struct place_list discarded = { 0 };
     for (size_t i = 0; i < incidents->list.count; i++) {
         const struct incident *incident = &incidents->list.items[i];
-        bool harms = incident->reaches || incident->breaks_node ||
-                     (!whole && !incident->like_mask && reported < MOST_REPORTED &&
-                      may_live_on(incidents, model, (int)i + 1, failed));
-        if (harms && reported++ < MOST_REPORTED)
-            report_harm(incidents->findings, incident, failed);
-        else if (!harms && incident->node && !(incident->like_mask && incident->overflow) &&
-                 !discarded_count++)
-            discarded = incident;
+        if (incident->reaches || incident->breaks_node ||
+            (incident->may_live_on && !incident->like_mask)) {
+            report_harm(findings, incident, failed);
+        } else if (incident->node && !(incident->like_mask && incident->overflow)) {
+            first = first ? first : incident;
+            place_list_add(findings->arena, &discarded, incident->node, incident->edge);
+        }
     }
-    if (discarded)
-        findings_add(incidents->findings, FINDING_DISCARDED_NONFINITE, discarded->node,
-                     discarded->edge, "%s. It is never chosen, and reaches no output%s",
-                     discarded->cause,
-                     discarded_count > 1
-                         ? label_printf(" (one of %" PRId64 " such nodes)", discarded_count).text
-                         : "")
-            ->step = discarded->step;
+    if (!first || !discarded.first)
+        return;
+    struct finding *finding = findings_add(
+        findings, FINDING_DISCARDED_NONFINITE, first->node, first->edge,
+        "%s. It is never chosen, and reaches no output%s", first->cause,
+        discarded.count > 1 ? label_printf(" (one of %" PRId64 " such nodes)", discarded.count).text
+                            : "");
+    finding->step = first->step;
+    findings_add_others(findings, finding, discarded.first->next);
 }

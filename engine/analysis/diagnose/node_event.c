@@ -69,24 +69,25 @@ struct label node_event_describe_element(struct node_event *event, const struct 
     return sign ? label : label_printf("%s(%s)", event->node->op, label.text);
 }
 
-void keep_list_add(struct keep_list *list, const struct node *node)
+void keep_list_add(struct place_list *list, struct node_event *event)
 {
-    for (int i = 0; i < list->count; i++)
-        if (list->nodes[i] == node)
+    for (const struct finding_place *place = event->is_repeat ? list->first : list->last; place;
+         place = place->next)
+        if (place->node == event->node)
             return;
-    if (list->count < (int)COUNT_OF(list->nodes))
-        list->nodes[list->count++] = node;
-    else
-        list->more = true;
+    place_list_add(event->findings->arena, list, event->node, NULL);
 }
 
-void keep_list_spell(const struct keep_list *list, struct text *text)
+void keep_list_spell(const struct place_list *list, struct text *text)
 {
-    for (int i = 0; i < list->count; i++) {
-        text_add(text, i            ? ", "
-                       : list->more ? ". Keep in fp32 these and what follows them: "
-                                    : ". Keep in fp32: ");
-        text_add(text,
-                 *list->nodes[i]->name ? list->nodes[i]->name : label_node_id(list->nodes[i]).text);
-    }
+    enum { MOST_SPELT = 12 };
+    const struct finding_place *place = list->first;
+    if (list->count > MOST_SPELT)
+        text_printf(text, ". Keep in fp32 these and what follows them, %s in all: ",
+                    label_plural(list->count, "node").text);
+    else if (place)
+        text_add(text, ". Keep in fp32: ");
+    for (int i = 0; place && i < MOST_SPELT; i++, place = place->next)
+        text_printf(text, "%s%s", i ? ", " : "",
+                    *place->node->name ? place->node->name : label_node_id(place->node).text);
 }

@@ -18,7 +18,9 @@ struct node_event {
     struct value **outputs; /* NULL where one is omitted or was not made */
     struct extent *extents; /* of the outputs */
     struct value **inputs;  /* fetched by `node_event_inputs` */
-    struct op_run run;      /* for temporaries, which last as long as the event */
+    struct findings *findings;
+    bool is_repeat;    /* the node has run before, in another iteration */
+    struct op_run run; /* for temporaries, which last as long as the event */
 };
 
 /* The node's inputs; NULL where that fails, with the reason in `run.error`. */
@@ -35,15 +37,10 @@ int64_t node_event_matching_offset(const struct value *input, const struct value
 struct label node_event_describe_element(struct node_event *event, const struct value *output,
                                          int64_t offset);
 
-/* The nodes that need float32 for a float16 range that was passed, in the order in which they ran.
- */
-struct keep_list {
-    int count;
-    const struct node *nodes[12];
-    bool more;
-};
+/* Adds the event's node, once, to those that need float32 for a float16 range that was passed. */
+void keep_list_add(struct place_list *list, struct node_event *event);
 
-void keep_list_add(struct keep_list *list, const struct node *node);
-void keep_list_spell(const struct keep_list *list, struct text *text); /* ". Keep in fp32: a, b" */
+/* ". Keep in fp32: a, b" */
+void keep_list_spell(const struct place_list *list, struct text *text);
 
 #endif

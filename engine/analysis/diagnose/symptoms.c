@@ -3,20 +3,17 @@
 #include "engine/debugger/births.h"
 #include "engine/report/value_text.h"
 
-enum { MOST_REPORTED = 3 };
-
 struct emptiness {
     const struct edge *edge;
     int64_t step;
     struct label type;
-    bool reported;
 };
 
 struct excess {
     const struct edge *edge;
     int64_t step;
     const char *cause;
-    struct keep_list keep;
+    struct place_list keep;
     struct excess *earlier;
 };
 
@@ -25,14 +22,16 @@ bool symptoms_init(struct symptoms *symptoms, const struct model *model, struct 
     *symptoms = (struct symptoms){ .findings = findings };
     symptoms->empty = ARENA_NEW(findings->arena, struct emptiness *, model->edges.count);
     symptoms->over = ARENA_NEW(findings->arena, struct excess *, model->edges.count);
-    return symptoms->empty && symptoms->over;
+    symptoms->told_empty = ARENA_NEW(findings->arena, bool, model->edges.count);
+    return symptoms->empty && symptoms->over && symptoms->told_empty;
 }
 
-static void report_empty(struct symptoms *symptoms, struct emptiness *origin, const char *effect)
+static void report_empty(struct symptoms *symptoms, const struct emptiness *origin,
+                         const char *effect)
 {
-    if (origin->reported || symptoms->empty_count++ >= MOST_REPORTED)
+    if (symptoms->told_empty[origin->edge->id])
         return;
-    origin->reported = true;
+    symptoms->told_empty[origin->edge->id] = true;
     findings_add(symptoms->findings, FINDING_EMPTY, origin->edge->producer, origin->edge,
                  "nothing is left: \"%s\" is %s. %s", origin->edge->name, origin->type.text, effect)
         ->step = origin->step;
@@ -59,7 +58,7 @@ static void watch_empty(struct symptoms *symptoms, struct node_event *event, int
         watch_births(event->runtime, event->graph_run, event->node, IS_EMPTY, &birth,
                      event->run.error) &&
         birth.what) {
-        struct emptiness began = { edge, event->step, label_value(value), false };
+        struct emptiness began = { edge, event->step, label_value(value) };
         origin = symptoms->empty[edge->id]
                      ? symptoms->empty[edge->id]
                      : arena_copy(symptoms->findings->arena, &began, 1, sizeof began);
@@ -88,11 +87,11 @@ static struct excess *begin_excess(struct symptoms *symptoms, struct node_event 
 {
     struct arena *arena = symptoms->findings->arena;
     const struct value *value = event->outputs[output];
-    for (struct excess *known = symptoms->excesses; known; known = known->earlier)
+    for (struct excess *known = symptoms->excesses; event->is_repeat && known;
+         known = known->earlier)
         if (known->edge == event->node->outputs[output])
             return known;
-    struct excess *excess =
-        symptoms->excess_count++ < MOST_REPORTED ? ARENA_NEW(arena, struct excess, 1) : NULL;
+    struct excess *excess = ARENA_NEW(arena, struct excess, 1);
     if (!excess)
         return NULL;
     struct statistics range = statistics_of(event->run.machine, value);
@@ -123,7 +122,7 @@ static void watch_range(struct symptoms *symptoms, struct node_event *event, int
         inputs_in_range(event, limit))
         origin = begin_excess(symptoms, event, output);
     if (origin)
-        keep_list_add(&origin->keep, node);
+        keep_list_add(&origin->keep, event);
     symptoms->over[node->outputs[output]->id] = over ? origin : NULL;
 }
 
@@ -147,10 +146,12 @@ void symptoms_report(struct symptoms *symptoms, const struct node *failed)
          excess = excess->earlier) {
         struct text keep = { 0 };
         keep_list_spell(&excess->keep, &keep);
-        findings_add(symptoms->findings, FINDING_FP16_RANGE, excess->edge->producer, excess->edge,
-                     "%s. That is fine in float32, and would pass 65504 in float16%s",
-                     excess->cause, text_string(&keep))
-            ->step = excess->step;
+        struct finding *finding = findings_add(
+            symptoms->findings, FINDING_FP16_RANGE, excess->edge->producer, excess->edge,
+            "%s. That is fine in float32, and would pass 65504 in float16%s", excess->cause,
+            text_string(&keep));
+        finding->step = excess->step;
+        finding->keep = excess->keep;
         text_free(&keep);
     }
 }

@@ -10,7 +10,7 @@ struct symptoms {
     struct emptiness **empty; /* by edge id: where its emptiness began, or NULL */
     struct excess **over;     /* by edge id: where its range was first passed, or NULL */
     struct excess *excesses;  /* the latest first */
-    int excess_count, empty_count;
+    bool *told_empty;         /* by edge id */
 };
 
 /* All lives in the findings' arena. False means no memory. */

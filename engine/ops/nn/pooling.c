@@ -54,7 +54,7 @@ static bool pool_infer(struct op_infer *infer)
     if (!window_input(infer, window, 0, &rank, dims))
         return false;
     for (int i = 0; i < window->rank; i++)
-        if (!window_count(infer, window, i, dims[2 + i], dim_of(window->kernel[i]), &dims[2 + i]))
+        if (!window_count_leniently(infer, window, i, dims[2 + i], &dims[2 + i]))
             return false;
     fact_set_dims(infer->out[0], rank, dims);
     fact_set_dims(infer->out[1], rank, dims);
@@ -86,6 +86,12 @@ static bool pool_run(struct op_run *run)
         .count_padding = params->count_padding,
         .power = params->power,
     };
+    /* Before opset 19, ONNX Runtime counts the overhang of too large a window as padding. */
+    for (int i = 0; run->opset < 19 && !params->window.ceil_mode && i < pooling.window.rank; i++) {
+        struct window_axis *axis = &pooling.window.axes[i];
+        int64_t span = (axis->kernel - 1) * axis->dilation + 1;
+        axis->after = max_i64(axis->after, span - axis->image - axis->before);
+    }
     return !op_failed(run) && pooling_run(run->machine, &pooling, run->error);
 }
 
@@ -218,7 +224,7 @@ static bool unpool_run(struct op_run *run)
 
 #define POOL(kind) \
     .since = 1, .inputs = { 1, 1 }, .data = &(kind), OP_PARAMS(struct pool_params, pool_parse), \
-    .infer = pool_infer, .run = pool_run, .describe = pool_describe, \
+    .infer = pool_infer, .run = pool_run, .describe = pool_describe, .flags = OP_LENIENT, \
     .gpu_types = GPU_FLOATS | TYPE(I8) | TYPE(U8) | TYPE(I64)
 #define GLOBAL_POOL \
     .since = 1, .inputs = { 1, 1 }, .types = TYPES_FLOAT, .infer = global_infer, \

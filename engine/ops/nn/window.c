@@ -110,6 +110,23 @@ bool window_count(struct op_infer *infer, const struct window_params *window, in
     return true;
 }
 
+bool window_count_leniently(struct op_infer *infer, const struct window_params *window, int axis,
+                            struct dim image, struct dim *positions)
+{
+    struct dim kernel = dim_of(window->kernel[axis]);
+    if (window_count(infer, window, axis, image, kernel, positions))
+        return true;
+    int64_t span = span_of(infer->arena, window, axis, kernel).size;
+    int64_t padding = (int64_t)window->before[axis] + window->after[axis];
+    int64_t count = (image.size + padding - span) / window->strides[axis] + 1;
+    if (!dim_known(image) || !image.size || count < 0)
+        return false;
+    infer_nonstandard(infer, "%s", infer->error->message);
+    error_clear(infer->error);
+    *positions = dim_of(count);
+    return true;
+}
+
 struct dim window_cover(struct arena *arena, const struct window_params *window, int axis,
                         struct dim positions, struct dim kernel)
 {

@@ -21,6 +21,11 @@ bool window_input(struct op_infer *infer, const struct window_params *window, in
 bool window_count(struct op_infer *infer, const struct window_params *window, int axis,
                   struct dim image, struct dim kernel, struct dim *positions);
 
+/* The same for a pool. ONNX Runtime's division rounds towards 0, so a window that overhangs the
+ * input by less than a stride has one place, and by less than two strides has none. */
+bool window_count_leniently(struct op_infer *infer, const struct window_params *window, int axis,
+                            struct dim image, struct dim *positions);
+
 /* The size of the padded image that `positions` windows cover exactly, less the padding. */
 struct dim window_cover(struct arena *arena, const struct window_params *window, int axis,
                         struct dim positions, struct dim kernel);

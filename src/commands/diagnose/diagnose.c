@@ -9,11 +9,41 @@
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
 
+/* The text lists this many findings of one code, and of the other places of one finding. */
+enum { MOST_ALIKE = 10, MOST_PLACES = 3 };
+
 #define FINDING_LAYOUT(style) \
     "{@" style \
-    "}{severity}{@} {@dim}[{code}]{@}{? {node}?}{?  {@dim}{_source}{@}?}\n{_message:text}"
+    "}{severity}{@} {@dim}[{code}]{@}{? {node}?}{?  {@dim}{_source}{@}?}\n{_message:text}" \
+    "{?\n    {@dim}The same at {_others}{@}?}"
 
-static void add_finding(struct reply *list, const struct finding *finding)
+static void add_others(struct reply *object, const struct place_list *others, bool whole)
+{
+    struct reply *list = reply_list(object, "others"), *shown = reply_list(object, "_others");
+    int64_t count = 0;
+    for (const struct finding_place *place = others->first; place; place = place->next) {
+        struct reply *item = reply_object(list, NULL, "");
+        reply_node(item, "node", place->node, NODE_LAYOUT);
+        reply_string(item, "tensor", place->edge ? place->edge->name : NULL);
+        if (!whole && count++ >= MOST_PLACES)
+            continue;
+        if (place->edge && (!place->node || place->edge->weight))
+            reply_printf(shown, NULL, "\"%s\"", place->edge->name);
+        else if (place->node)
+            reply_string(shown, NULL, label_node_id(place->node).text);
+    }
+    if (count > MOST_PLACES)
+        reply_printf(shown, NULL, "and %" PRId64 " more", count - MOST_PLACES);
+}
+
+static void add_keep(struct reply *object, const struct place_list *keep)
+{
+    struct reply *list = reply_list(object, "keep");
+    for (const struct finding_place *place = keep->first; place; place = place->next)
+        reply_node(list, NULL, place->node, NODE_LAYOUT);
+}
+
+static void add_finding(struct reply *list, const struct finding *finding, bool whole)
 {
     static const char *const layouts[] = { FINDING_LAYOUT("bold"), FINDING_LAYOUT("warning"),
                                            FINDING_LAYOUT("error") };
@@ -25,17 +55,26 @@ static void add_finding(struct reply *list, const struct finding *finding)
     reply_string(object, "tensor", finding->edge ? finding->edge->name : NULL);
     reply_string(object, "message", finding->message);
     reply_printf(object, "_message", "    %s", finding->message);
+    if (finding->others && finding->others->count)
+        add_others(object, finding->others, whole);
+    if (finding->keep.count)
+        add_keep(object, &finding->keep);
+    if (finding->made_up)
+        reply_bool(object, "made_up", true);
     if (node && node->source && !finding->is_failure)
         reply_printf(object, "_source", "%s%s%s", node->source, node->code ? ": " : "",
                      node->code ? node->code : "");
 }
 
 /* Adds those that are not waived, and returns the first of them, or NULL. */
-static const struct finding *report(struct invocation *invocation, const struct findings *findings)
+static const struct finding *report(struct invocation *invocation, const struct findings *findings,
+                                    bool whole)
 {
     const struct policy *policy = &invocation->session->policy;
     struct reply *list = reply_list(invocation->reply, "findings");
+    struct reply *shown = reply_list(invocation->reply, "_findings");
     const struct finding *first = NULL;
+    int64_t alike[FINDING_CODE_COUNT] = { 0 };
     int64_t counts[SEVERITY_ERROR + 1] = { 0 }, waived = 0;
     for (const struct finding *finding = findings->items;
          finding && finding < findings->items + findings->count; finding++) {
@@ -43,12 +82,19 @@ static const struct finding *report(struct invocation *invocation, const struct 
             waived++;
             continue;
         }
-        add_finding(list, finding);
+        add_finding(list, finding, whole);
+        if (whole || alike[finding->code]++ < MOST_ALIKE)
+            add_finding(shown, finding, whole);
         counts[finding->severity]++;
         first = first ? first : finding;
         if (policy_fails(policy, finding))
             invocation->code = EXIT_FOUND;
     }
+    for (enum finding_code code = 0; code < FINDING_CODE_COUNT; code++)
+        if (alike[code] > MOST_ALIKE)
+            reply_printf(shown, NULL, "and %" PRId64 " more of [%s]; `%s --long` lists them all",
+                         alike[code] - MOST_ALIKE, finding_code_name(code),
+                         invocation->command->name);
     struct reply *tally = reply_list(invocation->reply, "_tally");
     for (int severity = SEVERITY_ERROR; severity >= 0; severity--)
         if (counts[severity])
@@ -60,7 +106,7 @@ static const struct finding *report(struct invocation *invocation, const struct 
     if (waived)
         reply_printf(tally, NULL, "%" PRId64 " ignored", waived);
     reply_int(invocation->reply, "ignored", waived);
-    reply_layout(invocation->reply, "{findings:lines}{@bold}{_tally}{@}");
+    reply_layout(invocation->reply, "{_findings:lines}{@bold}{_tally}{@}");
     return first;
 }
 
@@ -70,7 +116,7 @@ static bool check_command(struct invocation *invocation)
     if (!expect_no_more(invocation) ||
         !check_model(invocation->debugger->runtime, &findings, invocation->error))
         return false;
-    report(invocation, &findings);
+    report(invocation, &findings, option_given(invocation, "--long"));
     return true;
 }
 
@@ -109,7 +155,7 @@ static bool diagnose_command(struct invocation *invocation)
     bool stands_at_failure =
         debugger->stop.reason == STOP_ERROR || debugger->stop.reason == STOP_UNSUPPORTED;
     reply_stop(invocation, !stands_at_failure);
-    report(invocation, &findings);
+    report(invocation, &findings, option_given(invocation, "--long"));
     reply_int(invocation->reply, "blocked", blocked);
     if (blocked)
         reply_printf(invocation->reply, "_blocked", "%s could not run",
@@ -118,9 +164,10 @@ static bool diagnose_command(struct invocation *invocation)
         reply_printf(invocation->reply, "_place", "the run stands %s %s",
                      stands_at_failure ? "before" : "after",
                      label_node_id(debugger->stop.node).text);
-    reply_layout(invocation->reply, "{findings:lines}{@bold}{_tally}{@}{? after {samples:+sample}; "
-                                    "sample {_sample} is loaded?}{?; {_blocked}?}{?; "
-                                    "{_place}, so `print $in0` shows its input?}");
+    reply_layout(invocation->reply,
+                 "{_findings:lines}{@bold}{_tally}{@}{? after {samples:+sample}; "
+                 "sample {_sample} is loaded?}{?; {_blocked}?}{?; "
+                 "{_place}, so `print $in0` shows its input?}");
     return true;
 }
 
@@ -147,24 +194,28 @@ static bool assert_command(struct invocation *invocation)
                      label_plural(value->count, "element").text,
                      label_position(&value->shape, first).text);
     reply_bool(invocation->reply, "holds", !failing);
-    report(invocation, &findings);
-    reply_layout(invocation->reply, failing ? "{findings:lines}" : "{@good}holds{@}");
+    report(invocation, &findings, true);
+    reply_layout(invocation->reply, failing ? "{_findings:lines}" : "{@good}holds{@}");
     return true;
 }
 
 const struct command diagnose_commands[] = {
     { .name = "check",
       .usage = "",
+      .options = OPTIONS({ "--long", NULL }),
       .summary = "find the faults that show without running",
-      .help = "Looks for wrong types and shapes, frozen sizes, names that are undefined or defined "
-              "twice, missing or "
-              "spoilt weights, unused inputs and unknown operators. An error gives exit code 1.",
+      .help =
+          "Holds the model to ONNX's schemas and rules. Looks for wrong types and shapes, frozen "
+          "sizes, names that are undefined or defined "
+          "twice, missing or "
+          "spoilt weights, layers that still train, unused inputs and unknown operators. An error "
+          "gives exit code 1. The text lists ten findings of each code, and all with --long.",
       .example = "check",
       .view = "Problems",
       .handler = check_command },
     { .name = "diagnose",
       .usage = "",
-      .options = OPTIONS({ "--all", NULL }),
+      .options = OPTIONS({ "--all", NULL }, { "--long", NULL }),
       .summary = "check, run, and stop at the guilty node",
       .help =
           "Checks, and then runs once while watching for NaN, Inf, empty tensors, quantisation "

@@ -291,7 +291,7 @@ STATIC = {
         [node("Neg", "x", "t", name="n"), node("Abs", "t", "y", name="n")],
         ("warning", "duplicate-node-name", "#1"),
     ),
-    "unknown": ([node("Warp", "x", "y")], ("warning", "unknown-op", "#0")),
+    "unknown": ([node("Warp", "x", "y", domain="vendor")], ("warning", "unknown-op", "#0")),
 }
 
 
@@ -299,7 +299,9 @@ STATIC = {
 @pytest.mark.parametrize("case", STATIC)
 def test_faults_of_the_graph(findings, command, case):
     nodes, expected = STATIC[case]
-    assert findings(command, nodes, inputs={"x": (F32, ["n", 2])}) == [expected]
+    assert findings(command, nodes, inputs={"x": (F32, ["n", 2])}, domains={"vendor": 1}) == [
+        expected
+    ]
 
 
 def test_a_shadowed_name(findings):
@@ -309,7 +311,10 @@ def test_a_shadowed_name(findings):
         node("If", "c", "y", then_branch=shadowing_branch(), else_branch=other),
     ]
     found = findings("check", nodes, inputs={"x": (F32, [2]), "c": (BOOL, [])})
-    assert found == [("warning", "shadowed-value", "#1/then_branch/#0")]
+    assert found == [
+        ("error", "invalid-graph", "#1/then_branch/#0"),
+        ("warning", "shadowed-value", "#1/then_branch/#0"),
+    ]
 
 
 def test_inputs_and_outputs_that_are_not_connected(findings):
