@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/debugger/load_table.h"
+#include "engine/debugger/match_names.h"
 #include "engine/formats/arrays/sets.h"
 #include "engine/formats/text/csv.h"
 
@@ -23,7 +24,8 @@ struct loader {
     struct error *error;
     const struct image_options *image; /* or NULL */
     const char *sample;                /* its name, where one is being loaded */
-    bool any_rows;                     /* a fixed first axis is not held against a value */
+    bool restarted;
+    bool any_rows; /* a fixed first axis is not held against a value */
 };
 
 static struct value *fit(const struct loader *loader, const struct edge *edge,
@@ -89,9 +91,18 @@ static bool bind_value(struct loader *loader, const struct edge *edge, const str
     return edge && bind(loader, edge, value, loader->path);
 }
 
+/* Nothing is set before all is read, so an interrupt leaves the inputs as they were. */
+static bool is_interrupted(struct loader *loader)
+{
+    return machine_cancelled(loader->debugger->runtime->machine) &&
+           !error_interrupted(loader->error);
+}
+
 static struct value *read_value(struct loader *loader, const struct archive *archive, size_t index,
                                 const struct edge *edge)
 {
+    if (is_interrupted(loader))
+        return NULL;
     struct value *value = archive->get(archive, index, edge ? edge->declared : NULL,
                                        &loader->debugger->pool, loader->error);
     return value_lend(&loader->arena, value, loader->error);
@@ -99,7 +110,7 @@ static struct value *read_value(struct loader *loader, const struct archive *arc
 
 static const struct edge *input_named(const struct loader *loader, const char *name)
 {
-    return inputs_find(loader->debugger->runtime->model, name, &(struct error){ 0 });
+    return inputs_named(loader->debugger->runtime->model, name);
 }
 
 static const struct edge *input_numbered(const struct loader *loader, const char *name,
@@ -312,18 +323,29 @@ static struct loader loader_for(struct debugger *debugger, const char *path, str
                             .error = error };
 }
 
+/* A restart takes time in proportion to the model, so all inputs share one. Only a weight, or a
+ * value that was `set`, needs the debugger again. */
+static bool set_input(struct loader *loader, const struct edge *edge, const struct value *value,
+                      const char *source, enum filling filling)
+{
+    struct runtime *runtime = loader->debugger->runtime;
+    if (loader->restarted && !edge->weight && !runtime->store.overrides.count)
+        return inputs_set(&runtime->inputs, edge, value, source, filling, loader->error);
+    loader->restarted = true;
+    return debugger_set_input(loader->debugger, edge, value, source, filling, loader->error);
+}
+
 static bool finish(struct loader *loader, bool ok)
 {
     struct inputs *inputs = &loader->debugger->runtime->inputs;
+    ok = ok && !is_interrupted(loader);
     for (int i = 0; ok && loader->sample && i < loader->graph->input_count; i++)
         if (inputs->items[i].of_sample)
-            ok = debugger_set_input(loader->debugger, loader->graph->inputs[i], NULL, NULL,
-                                    FILL_LEGAL, loader->error);
+            ok = set_input(loader, loader->graph->inputs[i], NULL, NULL, FILL_LEGAL);
     for (size_t i = 0; ok && i < loader->bindings.count; i++) {
         const struct binding *binding = &loader->bindings.items[i];
-        ok = debugger_set_input(loader->debugger, binding->edge, binding->value,
-                                loader->sample ? loader->sample : binding->source, FILL_LEGAL,
-                                loader->error);
+        ok = set_input(loader, binding->edge, binding->value,
+                       loader->sample ? loader->sample : binding->source, FILL_LEGAL);
         if (ok && loader->sample && binding->edge->kind == EDGE_INPUT)
             inputs->items[binding->edge->index].of_sample = true;
     }
@@ -339,6 +361,37 @@ bool debugger_load_inputs(struct debugger *debugger, const struct edge *edge, co
 {
     struct loader loader = loader_for(debugger, path, notes, error);
     return finish(&loader, bind_file(&loader, edge));
+}
+
+bool debugger_load_matching(struct debugger *debugger, const char *inputs, const char *path,
+                            const char *arrays, struct text *notes, struct error *error)
+{
+    struct loader loader = loader_for(debugger, path, notes, error);
+    struct name_matches matches = { 0 };
+    const struct archive *archive = archive_open(path, &loader.arena, error);
+    struct name_matching matching = {
+        debugger->runtime->model, inputs, arrays, archive, path, &loader.arena, notes, error
+    };
+    bool ok = archive && match_names(&matching, &matches);
+    for (size_t i = 0; ok && i < matches.count; i++) {
+        const struct name_match *match = &matches.items[i];
+        const struct value *value = read_value(&loader, archive, match->array, match->input);
+        if (value && inputs_stands_for_unchanged(match->input, value))
+            text_printf(notes, "%s is empty, so \"%s\" stays as it is\n", match->source,
+                        match->input->name);
+        else
+            ok = value && bind(&loader, match->input, value, match->source);
+    }
+    return finish(&loader, ok);
+}
+
+bool debugger_fill_inputs(struct debugger *debugger, enum filling filling, struct error *error)
+{
+    struct loader loader = loader_for(debugger, NULL, NULL, error);
+    for (int i = 0; i < loader.graph->input_count; i++)
+        if (!set_input(&loader, loader.graph->inputs[i], NULL, NULL, filling))
+            return false;
+    return true;
 }
 
 bool debugger_load_sample(struct debugger *debugger, int64_t index, struct text *notes,

@@ -11,6 +11,11 @@
 bool debugger_load_inputs(struct debugger *debugger, const struct edge *edge, const char *path,
                           struct text *notes, struct error *error);
 
+/* The same, into the inputs that the pattern `inputs` matches, from the arrays that `arrays` names:
+ * see match_names.h. */
+bool debugger_load_matching(struct debugger *debugger, const char *inputs, const char *path,
+                            const char *arrays, struct text *notes, struct error *error);
+
 /* The same for one of the debugger's samples. What only the sample before gave is made up again. */
 bool debugger_load_sample(struct debugger *debugger, int64_t index, struct text *notes,
                           struct error *error);
@@ -30,5 +35,8 @@ const struct value **debugger_read_rows(struct debugger *debugger, const char *p
 bool debugger_give_input(struct debugger *debugger, const struct edge *edge,
                          const struct value *value, const char *source, struct text *notes,
                          struct error *error);
+
+/* Has all inputs made up. */
+bool debugger_fill_inputs(struct debugger *debugger, enum filling filling, struct error *error);
 
 #endif

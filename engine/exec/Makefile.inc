@@ -1,3 +1,4 @@
+libengine_a_SOURCES += %D%/axis_sizes.c %D%/axis_sizes.h
 libengine_a_SOURCES += %D%/blame.c
 libengine_a_SOURCES += %D%/cursor.c %D%/cursor.h
 libengine_a_SOURCES += %D%/feeds.c %D%/feeds.h
@@ -9,6 +10,7 @@ libengine_a_SOURCES += %D%/precision.c %D%/precision.h
 libengine_a_SOURCES += %D%/run_node.c %D%/run_node.h
 libengine_a_SOURCES += %D%/runtime.c %D%/runtime.h
 libengine_a_SOURCES += %D%/shape_nodes.c %D%/shape_nodes.h
+libengine_a_SOURCES += %D%/size_search.c
 libengine_a_SOURCES += %D%/store.c %D%/store.h
 libengine_a_SOURCES += %D%/timeline.c %D%/timeline.h
 libengine_a_SOURCES += %D%/viewpoint.c %D%/viewpoint.h

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/exec/cursor.h"
 #include "engine/exec/viewpoint.h"
 
 static bool check_expression(struct runtime *runtime, const char *expression, struct error *error)
@@ -75,21 +76,32 @@ bool feeds_set_matching(struct runtime *runtime, const char *glob, const char *e
 
 bool feeds_set_usual(struct runtime *runtime, struct error *error)
 {
-    static const char *const usual[][2] = {
-        { "past_key_values.*", "present.*" },
-        { "past_key_values_*", "present_*" },
-        { "past_*", "present_*" },
-        { "input_ids", "argmax(logits[:, -1:], -1)" },
-        { "decoder_input_ids", "argmax(logits[:, -1:], -1)" },
-        { "attention_mask", "concat(attention_mask, ones_like(attention_mask[:, -1:]), 1)" },
-        { "position_ids", "position_ids[:, -1:] + 1" },
-        { "cache_position", "cache_position[-1:] + 1" },
-        { "use_cache_branch", "ones_like(use_cache_branch)" },
+    /* Where the model has decoder_input_ids, its input_ids and attention_mask are the encoder's. */
+    enum role { CACHE, STEP, DECODER_ONLY };
+    static const struct {
+        enum role role;
+        const char *input, *expression;
+    } usual[] = {
+        { CACHE, "past_key_values.*", "present.*" },
+        { CACHE, "past_key_values_*", "present_*" },
+        { CACHE, "past_*", "present_*" },
+        { CACHE, "past.*", "present.*" },
+        { DECODER_ONLY, "input_ids", "argmax(logits[:, -1:], -1)" },
+        { DECODER_ONLY, "attention_mask",
+          "concat(attention_mask, ones_like(attention_mask[:, -1:]), 1)" },
+        { STEP, "decoder_input_ids", "argmax(logits[:, -1:], -1)" },
+        { STEP, "decoder_attention_mask",
+          "concat(decoder_attention_mask, ones_like(decoder_attention_mask[:, -1:]), 1)" },
+        { STEP, "position_ids", "position_ids[:, -1:] + 1" },
+        { STEP, "cache_position", "cache_position[-1:] + 1" },
+        { STEP, "use_cache_branch", "ones_like(use_cache_branch)" },
     };
-    enum { CACHE_FORMS = 3 };
+    bool has_encoder = inputs_named(runtime->model, "decoder_input_ids") != NULL;
     int caches = 0, count;
-    for (size_t i = 0; i < COUNT_OF(usual) && (i < CACHE_FORMS || caches); i++) {
-        if (!feeds_set_matching(runtime, usual[i][0], usual[i][1], true, &count, error))
+    for (size_t i = 0; i < COUNT_OF(usual) && (usual[i].role == CACHE || caches); i++) {
+        if (usual[i].role == DECODER_ONLY && has_encoder)
+            continue;
+        if (!feeds_set_matching(runtime, usual[i].input, usual[i].expression, true, &count, error))
             return false;
         caches += count;
     }
@@ -107,6 +119,10 @@ struct value *feeds_evaluate(struct runtime *runtime, struct graph_run *finished
     struct text conversions = { 0 };
     struct value *value =
         viewpoint_evaluate(&viewpoint, runtime->inputs.items[input->index].feed, error);
+    if (value && inputs_stands_for_unchanged(input, value)) {
+        value_release(value);
+        value = fetch_value(runtime, finished, input, error);
+    }
     struct value *fitted =
         value ? inputs_fit(&runtime->inputs, input, value, &conversions, error) : NULL;
     value_release(value);

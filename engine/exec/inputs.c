@@ -6,13 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/exec/axis_sizes.h"
 #include "engine/report/value_text.h"
 
-bool inputs_init(struct inputs *inputs, const struct model *model, struct pool *pool, uint64_t seed)
+bool inputs_init(struct inputs *inputs, struct program *program, struct pool *pool, uint64_t seed)
 {
-    *inputs = (struct inputs){ .model = model, .pool = pool, .seed = seed, .sample = -1 };
+    const struct model *model = program->model;
+    *inputs = (struct inputs){
+        .model = model, .program = program, .pool = pool, .seed = seed, .sample = -1
+    };
     inputs->items = calloc((size_t)model->graph->input_count + 1, sizeof *inputs->items);
-    return inputs->items != NULL;
+    inputs->sizes = axis_sizes_new(model->graph);
+    return inputs->items && inputs->sizes;
 }
 
 void inputs_destroy(struct inputs *inputs)
@@ -26,22 +31,34 @@ void inputs_destroy(struct inputs *inputs)
         free((char *)inputs->axes.items[i].name);
     free(inputs->axes.items);
     free(inputs->items);
+    axis_sizes_free(inputs->sizes);
     *inputs = (struct inputs){ 0 };
+}
+
+static bool is_input(const struct edge *edge)
+{
+    return edge->kind == EDGE_INPUT || edge->listed_as_input;
+}
+
+const struct edge *inputs_named(const struct model *model, const char *name)
+{
+    const struct edge *found = NULL;
+    for (const struct edge *edge = graph_find(model->graph, name); edge; edge = edge->redefines)
+        found = is_input(edge) ? edge : found;
+    return found;
 }
 
 const struct edge *inputs_find(const struct model *model, const char *name, struct error *error)
 {
     enum { MOST_LISTED = 8 };
     const struct graph *graph = model->graph;
+    const struct edge *found = inputs_named(model, name);
+    if (found)
+        return found;
     struct nearest nearest = { .wanted = name };
-    for (int i = 0; i < graph->edge_count; i++) {
-        const struct edge *edge = graph->edges[i];
-        if (edge->kind != EDGE_INPUT && !edge->listed_as_input)
-            continue;
-        if (strcmp(edge->name, name) == 0)
-            return edge;
-        nearest_offer(&nearest, edge->name);
-    }
+    for (int i = 0; i < graph->edge_count; i++)
+        if (is_input(graph->edges[i]))
+            nearest_offer(&nearest, graph->edges[i]->name);
     error_set(error, ERROR_USAGE, "the model has no input \"%s\"", name);
     for (int i = 0; i < graph->input_count && i <= MOST_LISTED; i++)
         error_append(error, "%s%s", i ? ", " : "; it has ",
@@ -164,11 +181,19 @@ struct value *inputs_fit(const struct inputs *inputs, const struct edge *edge,
     return fitted;
 }
 
+bool inputs_stands_for_unchanged(const struct edge *edge, const struct value *value)
+{
+    return value->kind == VALUE_TENSOR && !value->count && mentions(edge->name, "past") &&
+           (mentions(edge->name, "encoder") || mentions(edge->name, "cross"));
+}
+
 static void forget_made_up(struct inputs *inputs)
 {
-    for (int i = 0; i < inputs->model->graph->input_count; i++)
+    for (int i = 0; inputs->has_made_up && i < inputs->model->graph->input_count; i++)
         if (!inputs->items[i].source)
             values_release(&inputs->items[i].value, 1);
+    inputs->has_made_up = false;
+    inputs->sizes->current = false;
 }
 
 bool inputs_set(struct inputs *inputs, const struct edge *edge, const struct value *value,
@@ -189,36 +214,23 @@ bool inputs_set(struct inputs *inputs, const struct edge *edge, const struct val
     return true;
 }
 
-/* Whether an input has an axis of that name. The message, which is always set, lists them all. */
-static bool check_axis_name(const struct graph *graph, const char *name, struct error *error)
+static bool fail_on_axis_name(const struct axis_sizes *sizes, const char *name, struct error *error)
 {
-    struct table seen = { 0 };
     struct nearest nearest = { .wanted = name };
     error_set(error, ERROR_USAGE, "the inputs have no dynamic axis \"%s\"", name);
-    bool found = false;
-    for (int i = 0; i < graph->input_count; i++) {
-        const struct fact *declared = graph->inputs[i]->declared;
-        for (int axis = 0; declared && axis < declared->rank; axis++) {
-            const char *own = dim_name(declared->dims[axis]);
-            if (!own || table_get(&seen, own))
-                continue;
-            found |= strcmp(own, name) == 0;
-            error_append(error, "%s%s", seen.count ? ", " : "; they have ", own);
-            nearest_offer(&nearest, own);
-            table_put(&seen, own, own);
-        }
+    for (size_t i = 0; i < sizes->axes.count; i++) {
+        error_append(error, "%s%s", i ? ", " : "; they have ", sizes->axes.items[i].name);
+        nearest_offer(&nearest, sizes->axes.items[i].name);
     }
-    if (seen.count > 1)
+    if (sizes->axes.count > 1)
         nearest_suggest(&nearest, error);
-    table_free(&seen);
-    return found;
+    return false;
 }
 
 bool inputs_fix_axis(struct inputs *inputs, const char *name, int64_t size, struct error *error)
 {
-    if (!check_axis_name(inputs->model->graph, name, error))
-        return false;
-    error_clear(error);
+    if (!table_get(&inputs->sizes->by_name, name))
+        return fail_on_axis_name(inputs->sizes, name, error);
     forget_made_up(inputs);
     for (size_t i = 0; i < inputs->axes.count; i++) {
         if (strcmp(inputs->axes.items[i].name, name) == 0) {

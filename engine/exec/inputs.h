@@ -17,21 +17,27 @@ struct input {
 
 struct inputs {
     const struct model *model;
+    struct program *program; /* whose shape rules a made-up size must pass */
     struct pool *pool;
     uint64_t seed;
     int64_t sample;                 /* the number of the one that is loaded, or -1 */
     struct input *items;            /* by input index */
     VECTOR(struct fixed_axis) axes; /* it owns the names */
+    struct axis_sizes *sizes; /* worked out when first needed, and kept until the inputs change */
+    bool has_made_up;         /* some item may hold a made-up value */
 };
 
-bool inputs_init(struct inputs *inputs, const struct model *model, struct pool *pool,
-                 uint64_t seed);
+bool inputs_init(struct inputs *inputs, struct program *program, struct pool *pool, uint64_t seed);
 void inputs_destroy(struct inputs *inputs);
 
 /* `value` as the input can take it, or NULL with the reason. Another float type, other numbers that
  * convert exactly, and a missing batch axis are mended, and a line in `notes` says so. */
 struct value *inputs_fit(const struct inputs *inputs, const struct edge *edge,
                          const struct value *value, struct text *notes, struct error *error);
+
+/* A merged encoder-decoder computes the encoder's keys and values in its first pass only. Later it
+ * returns empty ones, which mean that the input stays as it is. */
+bool inputs_stands_for_unchanged(const struct edge *edge, const struct value *value);
 
 /* Sets an input to a value that fits; or, with a NULL value and source, has it made up. The made-up
  * inputs are then chosen again, so that their axes agree with it. */
@@ -65,6 +71,9 @@ bool inputs_shape(const struct inputs *inputs, const struct edge *edge, struct s
 /* How a made-up input is filled, as in "random indices below 30522". */
 struct label inputs_describe_filling(const struct inputs *inputs, const struct facts *facts,
                                      const struct edge *edge);
+
+/* As `inputs_find`, with no message. */
+const struct edge *inputs_named(const struct model *model, const char *name);
 
 /* The model's input of that name, one with a default weight included; or NULL with a suggestion. */
 const struct edge *inputs_find(const struct model *model, const char *name, struct error *error);

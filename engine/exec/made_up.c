@@ -5,137 +5,12 @@
 #include <string.h>
 
 #include "engine/base/random.h"
-#include "engine/exec/inputs.h"
+#include "engine/exec/axis_sizes.h"
 
 enum {
-    USUAL_LENGTH = 16,
-    USUAL_IMAGE_SIDE = 224,
+    USUAL_SAMPLE_RATE = 16000,
     LONGEST_SEARCH = 256, /* edges followed in search of the table that an input indexes */
 };
-
-static bool mentions(const char *name, const char *word)
-{
-    return strcasestr(name, word) != NULL;
-}
-
-static bool is_cache(const char *name)
-{
-    return mentions(name, "past") || (mentions(name, "cache") && !mentions(name, "position"));
-}
-
-/* The size that a fixed axis or a given input has for `name`, or -1. */
-static int64_t settled_size(const struct inputs *inputs, const char *name)
-{
-    for (size_t i = 0; i < inputs->axes.count; i++)
-        if (strcmp(inputs->axes.items[i].name, name) == 0)
-            return inputs->axes.items[i].size;
-    for (int i = 0; i < inputs->model->graph->input_count; i++) {
-        const struct fact *declared = inputs->model->graph->inputs[i]->declared;
-        const struct value *value = inputs->items[i].source ? inputs->items[i].value : NULL;
-        for (int axis = 0;
-             value && value->kind == VALUE_TENSOR && declared && axis < declared->rank; axis++)
-            if (dim_name(declared->dims[axis]) && strcmp(dim_name(declared->dims[axis]), name) == 0)
-                return value->shape.dims[axis];
-    }
-    return -1;
-}
-
-static int64_t usual_size(const struct edge *edge, int axis, const char *name)
-{
-    const struct fact *declared = edge->declared;
-    if (mentions(name, "batch") || (axis == 0 && declared->rank > 1))
-        return 1;
-    if (is_cache(edge->name) && !mentions(edge->name, "encoder"))
-        return 0;
-    if (declared->rank == 4 && dtype_is_float(declared->dtype) && !is_cache(edge->name))
-        return mentions(name, "chan") || (axis == 1 && !dim_known(declared->dims[3]))
-                   ? 3
-                   : USUAL_IMAGE_SIDE;
-    /* Lengths and the like come one per sample. */
-    return declared->rank == 1 && mentions(edge->name, "len") ? 1 : USUAL_LENGTH;
-}
-
-/* The first input that has an axis decides its size, so that all agree. -1 where none has it. */
-static int64_t named_size(const struct inputs *inputs, const char *name)
-{
-    int64_t size = settled_size(inputs, name);
-    for (int i = 0; size < 0 && i < inputs->model->graph->input_count; i++) {
-        const struct edge *edge = inputs->model->graph->inputs[i];
-        for (int axis = 0; size < 0 && edge->declared && axis < edge->declared->rank; axis++) {
-            const char *own = dim_name(edge->declared->dims[axis]);
-            if (own && strcmp(own, name) == 0)
-                size = usual_size(edge, axis, name);
-        }
-    }
-    return size;
-}
-
-/* Exporters name an axis by a sum of others, as in "past_length + length". -1 where it is none. */
-static int64_t summed_size(const struct inputs *inputs, const char *name)
-{
-    int64_t sum = 0;
-    for (const char *at = strchr(name, '+') ? name : NULL; at;) {
-        at += strspn(at, " +");
-        struct label term = label_printf("%.*s", (int)strcspn(at, " +"), at);
-        int64_t size;
-        if (!text_to_int(term.text, &size))
-            size = named_size(inputs, term.text);
-        if (size < 0 || !checked_add(sum, size, &sum))
-            return -1;
-        if (!(at = strchr(at, '+')))
-            return sum;
-    }
-    return -1;
-}
-
-/* The length of what a decoder's cache holds, and of the tokens that it is given. */
-static int64_t decoder_length(const struct inputs *inputs, bool of_cache)
-{
-    const struct graph *graph = inputs->model->graph;
-    for (int i = 0; i < graph->input_count; i++) {
-        const struct edge *edge = graph->inputs[i];
-        int axis = !edge->declared ? -1 : of_cache ? edge->declared->rank - 2 : 1;
-        if (axis < 1 || axis >= edge->declared->rank ||
-            !(of_cache ? is_cache(edge->name) : mentions(edge->name, "input_ids")))
-            continue;
-        struct dim dim = edge->declared->dims[axis];
-        return dim_name(dim) ? named_size(inputs, dim_name(dim)) : max_i64(dim.size, 0);
-    }
-    return -1;
-}
-
-static int64_t axis_size(const struct inputs *inputs, const struct edge *edge, int axis)
-{
-    struct dim dim = edge->declared->dims[axis];
-    const char *name = dim_name(dim);
-    if (!name)
-        return dim_known(dim) ? dim.size : 1;
-    int64_t size = settled_size(inputs, name);
-    if (size >= 0)
-        return size;
-    /* A decoder's mask covers the past and the new tokens, whatever its axis is called. */
-    int64_t past = decoder_length(inputs, true), tokens = decoder_length(inputs, false);
-    if (axis == 1 && mentions(edge->name, "mask") && !mentions(edge->name, "encoder") &&
-        past >= 0 && tokens >= 0 && checked_add(past, tokens, &size))
-        return size;
-    size = summed_size(inputs, name);
-    return size >= 0 ? size : named_size(inputs, name);
-}
-
-bool inputs_shape(const struct inputs *inputs, const struct edge *edge, struct shape *shape)
-{
-    const struct value *value = inputs->items[edge->index].value;
-    if (value && value->kind == VALUE_TENSOR) {
-        *shape = value->shape;
-        return true;
-    }
-    if (!edge->declared || !edge->declared->dtype)
-        return false;
-    shape->rank = (int)max_i64(edge->declared->rank, 0);
-    for (int i = 0; i < shape->rank; i++)
-        shape->dims[i] = axis_size(inputs, edge, i);
-    return true;
-}
 
 /* How many rows `node` can index with `edge`; 0 where it takes no indices from it. */
 static int64_t index_limit(const struct facts *facts, const struct node *node,
@@ -159,6 +34,20 @@ static int64_t index_limit(const struct facts *facts, const struct node *node,
     return dim_known(dim) ? dim.size : 1;
 }
 
+/* Whether a node that reads `edge` copies its elements to output 0. A variadic operator treats all
+ * its later inputs alike, so thousands of them need not be searched. */
+static bool passes_on(const struct op_def *def, const struct node *node, const struct edge *edge)
+{
+    enum { DISTINCT = 31 };
+    if (!def || !node->output_count || !node->outputs[0])
+        return false;
+    for (int i = 0; i < node->input_count && i <= DISTINCT; i++)
+        if ((node->inputs[i] == edge || i == DISTINCT) &&
+            (input_in(i, def->moves) || (!i && op_has(def, TRAIT_CASTS))))
+            return true;
+    return false;
+}
+
 /* The smallest table that the input indexes, itself or after being moved about; 0 for none. */
 static int64_t smallest_table(const struct facts *facts, const struct edge *input)
 {
@@ -171,14 +60,12 @@ static int64_t smallest_table(const struct facts *facts, const struct edge *inpu
             const struct op_def *def = facts->program->ops[node->id].def;
             int64_t limit = index_limit(facts, node, edge);
             smallest = limit && (!smallest || limit < smallest) ? limit : smallest;
-            for (int j = 0; def && j < node->input_count && count < LONGEST_SEARCH; j++) {
-                bool passes = input_in(j, def->moves) || (!j && op_has(def, TRAIT_CASTS));
-                if (node->inputs[j] == edge && node->is_call && j < node->subgraphs[0]->input_count)
+            int arguments = def && node->is_call ? node->subgraphs[0]->input_count : 0;
+            for (int j = 0; j < arguments && j < node->input_count && count < LONGEST_SEARCH; j++)
+                if (node->inputs[j] == edge)
                     found[count++] = node->subgraphs[0]->inputs[j];
-                else if (node->inputs[j] == edge && passes && node->output_count &&
-                         node->outputs[0])
-                    found[count++] = node->outputs[0];
-            }
+            if (count < LONGEST_SEARCH && passes_on(def, node, edge))
+                found[count++] = node->outputs[0];
         }
     }
     return smallest;
@@ -192,11 +79,37 @@ struct recipe {
 /* For an input such as "lengths": the longest axis that it could be measuring. */
 static int64_t measured_length(const struct inputs *inputs)
 {
+    const struct edge *measured = inputs->sizes->measured;
     struct shape shape;
-    for (int i = 0; i < inputs->model->graph->input_count; i++)
-        if (inputs_shape(inputs, inputs->model->graph->inputs[i], &shape) && shape.rank > 1)
-            return shape.rank == 2 ? shape.dims[1] : min_i64(shape.dims[0], shape.dims[1]);
-    return 1;
+    if (!measured || !inputs_shape(inputs, measured, &shape) || shape.rank < 2)
+        return 1;
+    return shape.rank == 2 ? shape.dims[1] : min_i64(shape.dims[0], shape.dims[1]);
+}
+
+static bool is_sample_rate(const char *name)
+{
+    return strcasecmp(name, "sr") == 0 || (mentions(name, "sampl") && mentions(name, "rate"));
+}
+
+bool made_up_constant(const struct inputs *inputs, const struct edge *edge, int64_t *number)
+{
+    enum filling filling = inputs->items[edge->index].filling;
+    enum dtype dtype = edge->declared ? edge->declared->dtype : DTYPE_F32;
+    const char *name = edge->name;
+    if (filling != FILL_LEGAL) {
+        *number = filling == FILL_ONES;
+        return filling != FILL_RANDOM;
+    }
+    if (mentions(name, "mask") || dtype == DTYPE_BOOL)
+        *number = mentions(name, "mask") || !mentions(name, "cache");
+    else if (dtype_is_integer(dtype) && !mentions(name, "position") &&
+             (mentions(name, "token_type") || mentions(name, "segment")))
+        *number = 0;
+    else if (dtype_is_integer(dtype) && dtype_size(dtype) > 1 && is_sample_rate(name))
+        *number = USUAL_SAMPLE_RATE;
+    else
+        return false;
+    return true;
 }
 
 static struct recipe recipe_for(const struct inputs *inputs, const struct facts *facts,
@@ -205,17 +118,13 @@ static struct recipe recipe_for(const struct inputs *inputs, const struct facts 
     enum filling filling = inputs->items[edge->index].filling;
     enum dtype dtype = edge->declared ? edge->declared->dtype : DTYPE_F32;
     const char *name = filling == FILL_LEGAL ? edge->name : "";
-    if (filling == FILL_ZEROS || filling == FILL_ONES)
-        return (struct recipe){ CONSTANT, filling == FILL_ONES };
-    if (mentions(name, "mask"))
-        return (struct recipe){ CONSTANT, 1 };
+    int64_t number;
+    if (made_up_constant(inputs, edge, &number))
+        return (struct recipe){ CONSTANT, number };
     if (dtype == DTYPE_BOOL)
-        return filling == FILL_LEGAL ? (struct recipe){ CONSTANT, !mentions(name, "cache") }
-                                     : (struct recipe){ BELOW, 2 };
+        return (struct recipe){ BELOW, 2 };
     if (dtype_is_integer(dtype) && mentions(name, "position"))
-        return (struct recipe){ COUNTING, max_i64(decoder_length(inputs, true), 0) };
-    if (dtype_is_integer(dtype) && (mentions(name, "token_type") || mentions(name, "segment")))
-        return (struct recipe){ CONSTANT, 0 };
+        return (struct recipe){ COUNTING, max_i64(axis_sizes_past(inputs->sizes), 0) };
 
     int64_t table = smallest_table(facts, edge);
     int64_t holds = (int64_t)fmin(dtype_table[dtype].highest + 1, INT32_MAX);
@@ -288,6 +197,10 @@ static struct value *make_up(const struct inputs *inputs, const struct facts *fa
                              const struct edge *edge, struct error *error)
 {
     struct shape shape;
+    if (!axis_sizes_update(inputs)) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
     if (!inputs_shape(inputs, edge, &shape)) {
         error_set(error, ERROR_USAGE, "it declares no type");
         return NULL;
@@ -309,5 +222,6 @@ struct value *inputs_get(struct inputs *inputs, const struct facts *facts, const
     struct input *input = &inputs->items[edge->index];
     if (!input->value && !(input->value = make_up(inputs, facts, edge, error)))
         error_prefix(error, "the input \"%s\" was not given, and cannot be made up: ", edge->name);
+    inputs->has_made_up |= !input->source;
     return value_retain(input->value);
 }

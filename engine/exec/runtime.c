@@ -20,7 +20,7 @@ struct runtime *runtime_new(struct model *model, struct machine *machine, uint64
     runtime->machine = machine;
     runtime->plans = calloc(model->graphs.count, sizeof(struct plan *));
     if (!runtime->plans || !store_init(&runtime->store, model, machine->pool) ||
-        !inputs_init(&runtime->inputs, model, machine->pool, seed))
+        !inputs_init(&runtime->inputs, program, machine->pool, seed))
         (void)error_no_memory(error);
     else if (runtime_refresh_facts(runtime, error) &&
              runtime_change(runtime, NULL, &cpu_device, DTYPE_UNKNOWN, NULL, error))
@@ -96,8 +96,8 @@ struct graph_run *runtime_root(struct runtime *runtime)
 
 bool runtime_refresh_facts(struct runtime *runtime, struct error *error)
 {
-    struct assumptions assumptions = { runtime->inputs.axes.items, runtime->inputs.axes.count,
-                                       NULL };
+    struct assumptions assumptions = { .axes = runtime->inputs.axes.items,
+                                       .axis_count = runtime->inputs.axes.count };
     struct facts *facts = facts_infer(runtime->program, &assumptions, error);
     if (facts) {
         facts_release(runtime->facts);

@@ -246,7 +246,8 @@ static void infer_input(struct facts *facts, const struct edge *edge,
     struct fact *fact = draft_init(&draft);
     if (assumptions->inputs && assumptions->inputs[edge->index]) {
         fact_from_value(fact, assumptions->inputs[edge->index]);
-        fact->value = NULL;
+        if (!assumptions->with_switches || assumptions->inputs[edge->index]->count != 1)
+            fact->value = NULL;
     } else if (edge->declared) {
         fact_copy(fact, edge->declared);
     }

@@ -42,6 +42,8 @@ struct assumptions {
     const struct fixed_axis *axes;
     size_t axis_count;
     struct value *const *inputs; /* by input index, NULL where unknown: only shapes are taken */
+    bool
+        with_switches; /* and the element of each that has just one, since it may choose a branch */
 };
 
 /* Fails only for lack of memory. */

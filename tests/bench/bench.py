@@ -159,6 +159,37 @@ def long_loop(args, scratch):
     print(f"  {busy.ms:.0f} ms; {grown:.0f} MB more than one takes, {at_most(grown, 64, ' MB')}")
 
 
+def scaling(args, scratch):
+    def inputs(folder, count):
+        return session_on(args, made.many_inputs(folder, count), "run")
+
+    def made_up(folder, count):
+        model = made.many_inputs(folder, count) / "model.onnx"
+        return partial(run_commands, args.program, model, "info inputs", "run")
+
+    def sequence(folder, count):
+        return session_on(args, made.growing_sequence(folder, count), "run")
+
+    def siblings(folder, count):
+        other = made.siblings(folder.with_suffix(".other"), count, "u") / "model.onnx"
+        return session_on(args, made.siblings(folder, count), f"diff {other}")
+
+    print("scaling: the time at ten times the size, over the time at the size, as whole processes")
+    for what, session, size in [
+        ("inputs given with -i", inputs, 1000),
+        ("made-up inputs with named axes", made_up, 3000),
+        ("SequenceInserts in a Loop", sequence, 2000),
+        ("sibling nodes in a diff", siblings, 500),
+    ]:
+        sessions = (session(scratch / f"{session.__name__}{n}", n) for n in (size, 10 * size))
+        few, many = fastest(args.rounds, *sessions)
+        growth = many.ms / few.ms
+        print(
+            f"  {10 * size:6} {what:31} {many.ms:6.0f} ms against {few.ms:4.0f}: "
+            f"{growth:5.1f} times, {at_most(growth, 15)}"
+        )
+
+
 def huge_weights(args, scratch):
     folders = [made.layers(scratch / str(width), 80, width) for width in (8, 8192)]
     small, huge = fastest(
@@ -173,6 +204,7 @@ def huge_weights(args, scratch):
 CASES = {"open": opening, "diagnose": diagnosing}
 CASES |= {name: partial(passes, name=name) for name in PASS_TARGETS}
 CASES |= {"watch": watching, "nodes": many_nodes, "loop": long_loop, "weights": huge_weights}
+CASES |= {"scaling": scaling}
 
 
 def main():

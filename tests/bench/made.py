@@ -98,6 +98,50 @@ def loop(folder, iterations):
     return save(folder, [node], x, x.shape, [count])
 
 
+def many_inputs(folder, count):
+    """Each has an axis with a name of its own."""
+    folder.mkdir()
+    names = [f"x{index}" for index in range(count)]
+    ports = [port(name, [f"{name}_length"]) for name in names]
+    node = helper.make_node("Concat", names, ["y"], axis=0)
+    graph = helper.make_graph([node], "made", ports, [port("y", [None])])
+    opsets = [helper.make_opsetid("", 21)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "model.onnx")
+    np.savez(folder / "inputs.npz", **dict.fromkeys(names, np.ones(2, np.float32)))
+    return folder
+
+
+def growing_sequence(folder, iterations):
+    x = np.ones(4, np.float32)
+    go = [port(name, [], TensorProto.BOOL) for name in ("go", "again")]
+    lists = [helper.make_tensor_sequence_value_info(name, FLOAT, x.shape) for name in "ab"]
+    body = helper.make_graph(
+        [
+            helper.make_node("SequenceInsert", ["a", "x"], ["b"]),
+            helper.make_node("Identity", ["go"], ["again"]),
+        ],
+        "body",
+        [port("i", [], TensorProto.INT64), go[0], lists[0]],
+        [go[1], lists[1]],
+    )
+    nodes = [
+        helper.make_node("SequenceEmpty", [], ["empty"]),
+        helper.make_node("Loop", ["count", "", "empty"], ["full"], body=body),
+        helper.make_node("ConcatFromSequence", ["full"], ["y"], axis=0),
+    ]
+    count = numpy_helper.from_array(np.array(iterations), "count")
+    return save(folder, nodes, x, [x.size * iterations], [count])
+
+
+def siblings(folder, count, prefix="t"):
+    """Nodes that all read x. With another prefix, `diff` must pair them by more than their names."""
+    names = [f"{prefix}{index}" for index in range(count)]
+    weights = [numpy_helper.from_array(np.float32(i), f"{x}_w") for i, x in enumerate(names)]
+    nodes = [helper.make_node("Add", ["x", f"{name}_w"], [name]) for name in names]
+    nodes.append(helper.make_node("Sum", names, ["y"]))
+    return save(folder, nodes, np.ones(4, np.float32), [4], weights)
+
+
 def layers(folder, count, width):
     """Square matrices of zeros in a sparse file."""
     weights, size = [], width * width * 4

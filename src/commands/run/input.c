@@ -43,26 +43,51 @@ bool list_inputs(struct invocation *invocation)
     return true;
 }
 
-/* Takes "NAME=" where it is there. `*edge` is NULL where it is not. */
-static bool take_input_name(struct invocation *invocation, const struct edge **edge)
+/* Takes "NAME=" where it is there. */
+static const char *take_input_name(struct invocation *invocation)
 {
     bool has_none = strspn(invocation->arguments, "\"'") || path_exists(invocation->arguments);
-    const char *name = has_none ? NULL : take_assigned(invocation);
-    *edge = name ? find_input(invocation, name) : NULL;
-    return *edge || !name;
+    return has_none ? NULL : take_assigned(invocation);
+}
+
+/* The colon of FILE:GLOB, or NULL. Both the file's name and the arrays' may hold colons too. */
+static char *find_file_end(struct invocation *invocation)
+{
+    char *source = invocation->arguments;
+    const char *whole = find_path(invocation, source);
+    for (char *at = whole && !path_exists(whole) ? strchr(source, ':') : NULL; at;
+         at = strchr(at + 1, ':')) {
+        *at = '\0';
+        const char *path = find_path(invocation, source);
+        *at = ':';
+        if (path && (path_exists(path) || format_of(path)))
+            return at;
+    }
+    return NULL;
+}
+
+/* GLOB=FILE:GLOB, where `colon` is NULL if the arrays have the inputs' own names. */
+static bool give_matching(struct invocation *invocation, const char *typed, char *colon)
+{
+    if (colon)
+        *colon = '\0';
+    const char *path = find_path(invocation, invocation->arguments);
+    const char *inputs = select_unquote(invocation->arena, typed);
+    const char *arrays = colon ? select_unquote(invocation->arena, colon + 1) : inputs;
+    if (!path || !inputs || !arrays)
+        return error_no_memory(invocation->error);
+    const struct image_options *options;
+    return read_image_options(invocation, path, false, &options) &&
+           debugger_load_matching(invocation->debugger, inputs, path, arrays, &invocation->notes,
+                                  invocation->error);
 }
 
 static bool fill_inputs(struct invocation *invocation, const struct edge *edge,
                         enum filling filling)
 {
-    const struct graph *graph = invocation->model->graph;
     struct debugger *debugger = invocation->debugger;
-    if (edge)
-        return debugger_set_input(debugger, edge, NULL, NULL, filling, invocation->error);
-    for (int i = 0; i < graph->input_count; i++)
-        if (!debugger_set_input(debugger, graph->inputs[i], NULL, NULL, filling, invocation->error))
-            return false;
-    return true;
+    return edge ? debugger_set_input(debugger, edge, NULL, NULL, filling, invocation->error)
+                : debugger_fill_inputs(debugger, filling, invocation->error);
 }
 
 static bool give_expression(struct invocation *invocation, const struct edge *edge)
@@ -101,17 +126,25 @@ static bool give_source(struct invocation *invocation, const struct edge *edge, 
                                                &invocation->notes, invocation->error);
 }
 
+static bool give_named(struct invocation *invocation, const char *name)
+{
+    const struct edge *edge = name ? find_input(invocation, name) : NULL;
+    const char *path = edge || !name ? find_path(invocation, invocation->arguments) : NULL;
+    const struct image_options *options;
+    return path && read_image_options(invocation, path, false, &options) &&
+           give_source(invocation, edge, path, options);
+}
+
 static bool input_command(struct invocation *invocation)
 {
-    const struct edge *edge;
-    const struct image_options *options;
-    if (!take_input_name(invocation, &edge))
-        return false;
+    const char *name = take_input_name(invocation);
     if (!*invocation->arguments)
         return fail_usage(invocation);
-    const char *path = find_path(invocation, invocation->arguments);
-    if (!path || !read_image_options(invocation, path, false, &options) ||
-        !give_source(invocation, edge, path, options))
+    char *colon = name ? find_file_end(invocation) : NULL;
+    bool is_glob =
+        name && strchr(name, '*') && *name != '`' && !inputs_named(invocation->model, name);
+    if (invocation->error->kind == ERROR_MEMORY ||
+        !(colon || is_glob ? give_matching(invocation, name, colon) : give_named(invocation, name)))
         return false;
     invocation->session->said_made_up = false;
     return list_inputs(invocation);
@@ -141,17 +174,20 @@ const struct command input_commands[] = {
       .usage = "[NAME=]SOURCE",
       .options = image_option_table,
       .summary = "give the model an input",
-      .help = "SOURCE is a file (.npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin "
-              "or .raw, .png, .jpg, .bmp, .wav, .flac, .mp3 or .ogg), a folder of "
-              "input_N.pb, random, zeros, ones, or an expression such as [[1,2],[3,4]]. "
-              "NAME may be left out where the file names its arrays or only one input fits. "
-              "A picture is resized to the input (--resize bicubic or bilinear) and laid out as "
-              "its shape suggests (--layout nchw or nhwc), in RGB unless --bgr is given. "
-              "Each element is (pixel * scale - mean) / std: --scale, --mean and --std take one "
-              "number or three, as in --scale 1/255 --mean 0.485,0.456,0.406, and --imagenet sets "
-              "all to ImageNet's. "
-              "Without --scale, floats run from 0 to 1, unless a mean or a std is above 1. "
-              "An input that is not given is made up, seeded and legal. The run restarts.",
+      .help =
+          "SOURCE is a file (.npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin "
+          "or .raw, .png, .jpg, .bmp, .wav, .flac, .mp3 or .ogg), a folder of "
+          "input_N.pb, random, zeros, ones, or an expression such as [[1,2],[3,4]]. "
+          "NAME may be left out where the file names its arrays or only one input fits. "
+          "GLOB=FILE:GLOB binds a file's arrays to inputs of other names, where * stands for the "
+          "same text on both sides, as in past_key_values.*=step.npz:present.*. "
+          "A picture is resized to the input (--resize bicubic or bilinear) and laid out as "
+          "its shape suggests (--layout nchw or nhwc), in RGB unless --bgr is given. "
+          "Each element is (pixel * scale - mean) / std: --scale, --mean and --std take one "
+          "number or three, as in --scale 1/255 --mean 0.485,0.456,0.406, and --imagenet sets "
+          "all to ImageNet's. "
+          "Without --scale, floats run from 0 to 1, unless a mean or a std is above 1. "
+          "An input that is not given is made up, seeded and legal. The run restarts.",
       .example = "input image=zeros",
       .completes = COMPLETE_INPUTS | COMPLETE_FILES,
       .words = "random zeros ones",

@@ -1,4 +1,4 @@
-"""Mixtures of experts, products at accuracy_level 4, and onnxruntime's forms of ONNX's operators."""
+"""Mixtures of experts, accuracy_level 4, and onnxruntime's forms of ONNX's operators."""
 
 import numpy as np
 import pytest
