@@ -29,6 +29,7 @@ libengine_a_SOURCES += %D%/fused/fused.c
 libengine_a_SOURCES += %D%/fused/fused_attention.c
 libengine_a_SOURCES += %D%/fused/fused_norm.c
 libengine_a_SOURCES += %D%/fused/fused_state.c
+libengine_a_SOURCES += %D%/fused/multimodal_rotary.c
 libengine_a_SOURCES += %D%/fused/precursors.c
 libengine_a_SOURCES += %D%/layout/gather.c %D%/layout/gather.h
 libengine_a_SOURCES += %D%/layout/generate.c

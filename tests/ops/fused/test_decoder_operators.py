@@ -155,6 +155,20 @@ def test_causal_convolution(x, state, attributes):
     check_op("CausalConvWithState", inputs, outputs=2, **attributes, **MS)
 
 
+@pytest.mark.parametrize(
+    "shape, attributes",
+    [
+        ((2, 5, 32), {"num_heads": 2}),
+        ((2, 3, 5, 16), {"mrope_layout": 1, "interleaved": 1, "scale": 0.5}),
+        ((2, 5, 48), {"mrope_layout": 1, "num_heads": 2, "rotary_embedding_dim": 16}),
+    ],
+)
+def test_multimodal_rotation(shape, attributes):
+    positions = np.random.default_rng(0).integers(0, 20, (3, 2, 5))
+    inputs = [floats(*shape), positions, floats(20, 8), floats(20, 8, seed=1)]
+    check_op("MRotaryEmbedding", inputs, mrope_section=[4, 3, 1], **attributes, **MS)
+
+
 X, OTHER = floats(2, 3, 8), floats(2, 3, 8, seed=1)
 
 
@@ -171,6 +185,9 @@ X, OTHER = floats(2, 3, 8), floats(2, 3, 8, seed=1)
         ("Trilu", [X], {"upper": 0}),
         ("Trilu", [X, 1], {}),
         ("ExpandDims", [X, np.int32(-2)], {}),
+        ("Range", [np.float32(0.5), np.float32(4)], {}),
+        ("Range", [9, 2, -3], {}),
+        ("Unique", [np.float32([2, 1, 1, 3, 2])], {"outputs": 3}),
     ],
 )
 def test_small_operators(op, inputs, details):
