@@ -91,10 +91,11 @@ static bool bind_value(struct loader *loader, const struct edge *edge, const str
     return edge && bind(loader, edge, value, loader->path);
 }
 
-/* Nothing is set before all is read, so an interrupt leaves the inputs as they were. */
+/* Nothing is set before all is read, so an interrupt leaves the inputs as they were. A sample is
+ * loaded whole, so that a sweep stops in that sample's run. */
 static bool is_interrupted(struct loader *loader)
 {
-    return machine_cancelled(loader->debugger->runtime->machine) &&
+    return !loader->sample && machine_cancelled(loader->debugger->runtime->machine) &&
            !error_interrupted(loader->error);
 }
 

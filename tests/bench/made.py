@@ -134,7 +134,7 @@ def growing_sequence(folder, iterations):
 
 
 def siblings(folder, count, prefix="t"):
-    """Nodes that all read x. With another prefix, `diff` must pair them by more than their names."""
+    """Nodes that all read x. With another prefix, `diff` cannot pair them by name."""
     names = [f"{prefix}{index}" for index in range(count)]
     weights = [numpy_helper.from_array(np.float32(i), f"{x}_w") for i, x in enumerate(names)]
     nodes = [helper.make_node("Add", ["x", f"{name}_w"], [name]) for name in names]

@@ -140,6 +140,7 @@ SCRIPTS = {
     "arrays": """
         input fortran.npy
         input x.npz
+        input x*=x.npz:x*
         input x.pb
         input x.safetensors
         input x.bin
