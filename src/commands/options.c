@@ -66,8 +66,18 @@ static bool fail_unknown(struct invocation *invocation, const char *name)
     return false;
 }
 
+/* A value in [brackets] may be left out. The next word is then the value, unless it is an option or
+ * all that is left for the command's own argument. */
+static bool lacks_value(const struct command_option *option, char *next, bool has_argument)
+{
+    return !option->value ||
+           (option->value[0] == '[' &&
+            (!*next || looks_like_option(next) ||
+             (!has_argument && (!*next_word(next) || looks_like_option(next_word(next))))));
+}
+
 /* Reads the option at the start of `rest->arguments`, and consumes it with its value. */
-static bool take_option(struct invocation *invocation, struct invocation *rest)
+static bool take_option(struct invocation *invocation, struct invocation *rest, bool has_argument)
 {
     char *word = take_word(rest), *equals = strchr(word, '=');
     if (equals)
@@ -77,7 +87,9 @@ static bool take_option(struct invocation *invocation, struct invocation *rest)
         return fail_unknown(invocation, word);
     if (equals && !option->value)
         return error_fail(invocation->error, ERROR_USAGE, "%s takes no value", option->name);
-    char *value = !option->value ? "" : equals ? without_quotes(equals + 1) : take_word(rest);
+    char *value = equals                                               ? without_quotes(equals + 1)
+                  : lacks_value(option, rest->arguments, has_argument) ? ""
+                                                                       : take_word(rest);
     if (!value) {
         fail_usage(invocation);
         error_prefix(invocation->error, "%s needs %s; ", option->name, option->value);
@@ -103,7 +115,7 @@ bool options_take(struct invocation *invocation)
         char *word = rest.arguments;
         if (!looks_like_option(word))
             end = mempcpy(end, word, (size_t)((rest.arguments = next_word(word)) - word));
-        else if (!take_option(invocation, &rest))
+        else if (!take_option(invocation, &rest, end > kept))
             return false;
     }
     while (end > kept && strchr(BLANKS, end[-1]))

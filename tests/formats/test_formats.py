@@ -272,7 +272,7 @@ def test_a_picture_finds_its_input():
         ([1, 1, 8, 8], "a.png --imagenet", "is grey"),
         ([1, 3, 8, 8], "a.png --std 0", "other than 0"),
         ([1, 3, 8, 8], "a.png --mean 1,2", "one number or three"),
-        ([1, 3, 8, 8], "a.png --crop", '"--crop" was not expected'),
+        ([1, 3, 8, 8], "a.png --zoom", '"--zoom" was not expected'),
         ([1, 3, 8, 8], "a.npy --bgr", "only a picture takes options"),
         ([1, 3, 8, 8], "cut.png", "cut.png: a damaged PNG image"),
     ],

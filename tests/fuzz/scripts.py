@@ -154,10 +154,13 @@ SCRIPTS = {
         open ports.onnx
         input picture=rgb.png --imagenet
         input picture=inks.jpg --bgr --resize bilinear --layout nchw --scale 1/255 --mean 1,2,3
+        input picture=rgb.png --crop 0.875 --no-exif
+        input picture=rgb.png --letterbox
         input grey=P.bmp
         input bytes=rgb.jpg
         input stereo=pcm.wav
         input rows=float.wav
+        dump stereo sound.wav --rate 8000
     """,
     "containers": """
         open ports.onnx

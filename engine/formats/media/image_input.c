@@ -59,30 +59,33 @@ static double of_channel(const struct per_channel *numbers, int channel, double 
     return numbers->count ? numbers->of[numbers->count == 1 ? 0 : channel] : otherwise;
 }
 
-static bool plan_numbers(struct plan *plan, const struct fact *expected, struct error *error)
+static bool expect_channels(const struct plan *plan, const struct fact *expected,
+                            struct error *error)
 {
-    struct image_options *options = &plan->options;
+    const struct image_options *options = &plan->options;
     if (options->scale.count > plan->channels || options->mean.count > plan->channels ||
         options->deviation.count > plan->channels)
         return error_fail(error, ERROR_USAGE, "%s is grey, so it takes one number and not three",
                           label_fact(expected).text);
-    /* A mean such as 127.5 speaks of pixels from 0 to 255. */
-    bool in_bytes = dtype_is_integer(expected->dtype);
-    for (int i = 0; i < plan->channels; i++)
-        in_bytes |=
-            of_channel(&options->mean, i, 0) > 1 || of_channel(&options->deviation, i, 1) > 1;
-    if (!options->scale.count && !in_bytes)
-        options->scale = (struct per_channel){ 1, { 1.0 / 255 } };
     return true;
 }
 
-/* A dynamic side keeps the picture's proportions. */
-static int64_t side_length(struct dim side, struct dim other, int64_t own, int64_t others)
+/* A mean such as 127.5 speaks of pixels from 0 to 255, and a larger one of pixels as they are. */
+static void plan_scale(struct plan *plan, enum dtype pixels, enum dtype wanted)
 {
-    if (dim_known(side) || !dim_known(other))
-        return dim_known(side) ? side.size : own;
-    double length = round((double)own * (double)other.size / (double)others);
-    return (int64_t)fmin(fmax(length, 1), MAX_IMAGE_PIXELS);
+    struct image_options *options = &plan->options;
+    double largest = 0, highest = dtype_table[pixels].highest;
+    for (int i = 0; i < plan->channels; i++)
+        largest = fmax(
+            largest, fmax(of_channel(&options->mean, i, 0), of_channel(&options->deviation, i, 1)));
+    if (options->scale.count) {
+        for (int i = 0; options->scale_is_for_bytes && i < options->scale.count; i++)
+            options->scale.of[i] /= highest / UINT8_MAX;
+    } else if (!dtype_is_integer(wanted) && largest <= 1) {
+        options->scale = (struct per_channel){ 1, { 1 / highest } };
+    } else if (pixels == DTYPE_U16 && largest > 1 && largest <= UINT8_MAX) {
+        options->scale = (struct per_channel){ 1, { UINT8_MAX / highest } };
+    }
 }
 
 static struct value *lay_out(const struct value *image, const struct plan *plan, enum dtype dtype,
@@ -98,19 +101,22 @@ static struct value *lay_out(const struct value *image, const struct plan *plan,
     struct value *tensor = tensor_new(pool, dtype, &shape, error);
     int64_t area = image->count / plan->channels;
     size_t size = dtype_size(dtype);
-    for (int channel = 0; tensor && channel < plan->channels; channel++) {
-        double levels[256];
-        uint64_t elements[256];
-        for (int i = 0; i < 256; i++)
-            levels[i] = (i * of_channel(&options->scale, channel, 1) -
-                         of_channel(&options->mean, channel, 0)) /
-                        of_channel(&options->deviation, channel, 1);
-        convert(dtype, elements, DTYPE_F64, levels, 256);
-        const uint8_t *pixels = tensor_at(image, channel);
+    int64_t level_count = (int64_t)dtype_table[image->dtype].highest + 1;
+    struct value *levels = tensor ? tensor_new(pool, dtype, SHAPE(level_count), error) : NULL;
+    for (int channel = 0; levels && channel < plan->channels; channel++) {
+        for (int i = 0; i < level_count; i++) {
+            double level = (i * of_channel(&options->scale, channel, 1) -
+                            of_channel(&options->mean, channel, 0)) /
+                           of_channel(&options->deviation, channel, 1);
+            convert(dtype, tensor_at(levels, i), DTYPE_F64, &level, 1);
+        }
         for (int64_t i = 0; i < area; i++)
             memcpy(tensor_at(tensor, is_last ? i * plan->channels + channel : channel * area + i),
-                   (const char *)elements + pixels[i * plan->channels] * size, size);
+                   tensor_at(levels, image_sample(image, i * plan->channels + channel)), size);
     }
+    if (!levels)
+        values_release(&tensor, 1);
+    value_release(levels);
     return tensor;
 }
 
@@ -118,46 +124,51 @@ static void describe_numbers(struct text *note, const char *step, const struct p
 {
     for (int i = 0; i < numbers->count; i++) {
         double x = numbers->of[i];
-        text_printf(note, "%s%s", i ? "," : step,
-                    x == 1.0 / 255 ? "1/255" : label_printf("%g", x).text);
+        double inverse = round(1 / x);
+        bool is_fraction = inverse >= UINT8_MAX && fabs(x * inverse - 1) < 1e-12;
+        text_printf(note, "%s%s%g", i ? "," : step, is_fraction ? "1/" : "",
+                    is_fraction ? inverse : x);
     }
 }
 
-static void describe(struct text *note, const struct plan *plan, const struct shape *before,
-                     const struct shape *after)
+static void describe(struct text *note, const struct plan *plan, enum dtype pixels)
 {
     const struct image_options *options = &plan->options;
-    text_printf(note, "%" PRId64 "x%" PRId64, before->dims[1], before->dims[0]);
-    if (!shape_equal(before, after))
-        text_printf(note, " resized to %" PRId64 "x%" PRId64 " (%s)", after->dims[1],
-                    after->dims[0], options->filter == FILTER_BILINEAR ? "bilinear" : "bicubic");
     if (plan->channels == 1)
         text_add(note, ", grey");
     else
         text_printf(note, ", %s, channels %s", options->bgr ? "BGR" : "RGB",
                     options->layout == LAYOUT_CHANNELS_LAST ? "last" : "first");
-    text_add(note, ", 0 to 255");
+    text_printf(note, ", 0 to %g", dtype_table[pixels].highest);
     describe_numbers(note, " times ", &options->scale);
     describe_numbers(note, " minus ", &options->mean);
     describe_numbers(note, " over ", &options->deviation);
 }
 
-static struct value *prepare(const struct adaptation *request, const struct plan *plan,
-                             const struct value *image)
+static int64_t fixed_size(struct dim side)
+{
+    return dim_known(side) ? side.size : 0;
+}
+
+static struct value *prepare(const struct adaptation *request, struct plan *plan,
+                             const struct value *image, int orientation)
 {
     const struct image_options *options = &plan->options;
-    const int64_t *own = image->shape.dims;
+    text_printf(request->note, "%" PRId64 "x%" PRId64, image->shape.dims[1], image->shape.dims[0]);
+    if (orientation)
+        text_printf(request->note, " (%s as its EXIF data says; see --no-exif)",
+                    image_turn_name(orientation));
+    struct image_size target = { fixed_size(plan->height), fixed_size(plan->width) };
     struct value *resized =
-        image_resize(image, side_length(plan->height, plan->width, own[0], own[1]),
-                     side_length(plan->width, plan->height, own[1], own[0]), options->filter,
-                     request->pool, request->error);
+        image_fit(image, target, options, request->note, request->pool, request->error);
     if (!resized)
         return NULL;
-    describe(request->note, plan, &image->shape, &resized->shape);
+    plan_scale(plan, image->dtype, request->expected->dtype);
+    describe(request->note, plan, image->dtype);
     /* Whether other integers can hold the result is for the caller to check. */
     enum dtype wanted = request->expected->dtype;
     bool as_stored = !options->scale.count && !options->mean.count && !options->deviation.count;
-    enum dtype dtype = dtype_is_float(wanted) ? wanted : as_stored ? DTYPE_U8 : DTYPE_F32;
+    enum dtype dtype = dtype_is_float(wanted) ? wanted : as_stored ? image->dtype : DTYPE_F32;
     struct value *tensor = lay_out(resized, plan, dtype, request->pool, request->error);
     value_release(resized);
     return tensor;
@@ -170,7 +181,7 @@ static struct value *image_adapt(const struct adaptation *request)
                              request->image ? *request->image : (struct image_options){ 0 } };
     bool is_encoded = expected->dtype == DTYPE_U8 && expected->rank == 1 && !request->image;
     if (!is_encoded && !(plan_axes(&plan, expected, request->error) &&
-                         plan_numbers(&plan, expected, request->error)))
+                         expect_channels(&plan, expected, request->error)))
         return NULL;
     struct value *bytes = raw_load(request->file, 0, DTYPE_U8, SHAPE(request->file->seen.st_size),
                                    request->pool, request->error);
@@ -178,14 +189,17 @@ static struct value *image_adapt(const struct adaptation *request)
         text_add(request->note, "the file's bytes, for the model to decode");
     if (is_encoded || !bytes)
         return bytes;
-    enum pixel_format format = plan.channels == 1 ? PIXELS_GREY
-                               : plan.options.bgr ? PIXELS_BGR
-                                                  : PIXELS_RGB;
+    struct image_decoding how = {
+        .format = plan.channels == 1 ? PIXELS_GREY
+                  : plan.options.bgr ? PIXELS_BGR
+                                     : PIXELS_RGB,
+        .deep = dtype_size(expected->dtype) != 1,
+        .upright = !plan.options.ignores_exif,
+    };
     struct value *image =
-        image_decode(bytes->data, (size_t)bytes->count,
-                     &(struct image_decoding){ .format = format }, request->pool, request->error);
+        image_decode(bytes->data, (size_t)bytes->count, &how, request->pool, request->error);
     value_release(bytes);
-    struct value *tensor = image ? prepare(request, &plan, image) : NULL;
+    struct value *tensor = image ? prepare(request, &plan, image, how.orientation) : NULL;
     value_release(image);
     return tensor;
 }

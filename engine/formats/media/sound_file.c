@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <sndfile.h>
 
-#include "engine/base/library.h"
+const struct library sound_library = { "libsndfile.so.1",
+                                       "sound files need libsndfile (Debian: libsndfile1)" };
 
 struct decoder {
     __typeof__(sf_open_virtual) *open;
@@ -57,8 +58,6 @@ static sf_count_t source_read(void *bytes, sf_count_t count, void *state)
 
 static bool decoder_open(struct decoder *decoder, const struct file *file, struct error *error)
 {
-    static const struct library sndfile = { "libsndfile.so.1",
-                                            "sound files need libsndfile (Debian: libsndfile1)" };
     *decoder = (struct decoder){ .file = file, .error = error };
     const struct library_function functions[] = {
         { "sf_open_virtual", &decoder->open, false },
@@ -68,7 +67,7 @@ static bool decoder_open(struct decoder *decoder, const struct file *file, struc
         { "sf_strerror", &decoder->problem, false },
         { "sf_close", &decoder->close, false },
     };
-    if (!library_load(&sndfile, functions, COUNT_OF(functions), error))
+    if (!library_load(&sound_library, functions, COUNT_OF(functions), error))
         return false;
     SF_VIRTUAL_IO source = { source_length, source_seek, source_read, NULL, source_tell };
     decoder->handle = decoder->open(&source, SFM_READ, &decoder->info, decoder);

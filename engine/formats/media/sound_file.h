@@ -2,8 +2,11 @@
 #ifndef ENGINE_FORMATS_MEDIA_SOUND_FILE_H
 #define ENGINE_FORMATS_MEDIA_SOUND_FILE_H
 
+#include "engine/base/library.h"
 #include "engine/formats/file.h"
 #include "engine/tensor/value.h"
+
+extern const struct library sound_library;
 
 struct sound {
     int channels;

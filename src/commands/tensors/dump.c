@@ -1,7 +1,9 @@
 /* Writing tensors to files. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "engine/formats/format.h"
+#include "engine/formats/media/sound_write.h"
 #include "engine/model/select.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
@@ -138,18 +140,45 @@ static bool dump_outputs(struct invocation *invocation, const char *path, struct
     return true;
 }
 
+static bool dump_sound(struct invocation *invocation, const char *path, struct reply *files)
+{
+    enum { USUAL_RATE = 16000, HIGHEST_RATE = 1 << 24 };
+    struct sound sound = { .rate = USUAL_RATE };
+    if (!option_count(invocation, "--rate", &sound.rate))
+        return false;
+    if (sound.rate > HIGHEST_RATE)
+        return error_fail(invocation->error, ERROR_USAGE, "--rate may be %d at most", HIGHEST_RATE);
+    const struct value *wave = take_value(invocation);
+    if (!wave || !sound_write(path, wave, &sound, invocation->error))
+        return false;
+    if (!option_given(invocation, "--rate"))
+        text_printf(&invocation->notes,
+                    "a tensor has no sample rate, so %d Hz was taken; see --rate\n", USUAL_RATE);
+    struct label what = label_printf("%.3g s of sound (%s at %" PRId64 " Hz)",
+                                     (double)sound.frames / (double)sound.rate,
+                                     label_plural(sound.channels, "channel").text, sound.rate);
+    reply_type_of(add_file(files, path, 1, what.text), wave);
+    return true;
+}
+
 static bool dump_command(struct invocation *invocation)
 {
     const char *typed = take_last_word(invocation), *what = invocation->arguments;
-    if (!typed || !*what)
+    bool of_outputs = option_given(invocation, "--outputs");
+    if (!typed || of_outputs == (*what != '\0'))
         return fail_usage(invocation);
     const char *path = find_output_path(invocation, typed);
     if (!path)
         return false;
     struct reply *files = reply_list(invocation->reply, "files");
     reply_layout(invocation->reply, "{files:lines}");
-    if (take_keyword(invocation, "--outputs"))
-        return expect_no_more(invocation) && dump_outputs(invocation, path, files);
+    if (text_ends_with(path, ".wav") && !of_outputs)
+        return dump_sound(invocation, path, files);
+    if (option_given(invocation, "--rate"))
+        return error_fail(invocation->error, ERROR_USAGE,
+                          "--rate goes with one tensor and a .wav file");
+    if (of_outputs)
+        return dump_outputs(invocation, path, files);
 
     if (text_ends_with(path, ".png")) {
         struct label written;
@@ -171,7 +200,8 @@ static bool dump_command(struct invocation *invocation)
 
 const struct command dump_commands[] = {
     { .name = "dump",
-      .usage = "EXPR|PATTERN|--outputs FILE",
+      .usage = "[EXPR|PATTERN] FILE",
+      .options = OPTIONS({ "--outputs", NULL }, { "--rate", "N" }),
       .summary = "write tensors to a file",
       .help = "Writes an expression, or all tensors that match a pattern, in the format of the "
               "file's extension: "
@@ -182,11 +212,11 @@ const struct command dump_commands[] = {
               "layout. "
               "A .png file gets the picture that `heat` draws; `as plane`, `as tiles`, `as image` "
               "or `as hist` before its name chooses another. "
+              "A .wav file gets a waveform at --rate N samples a second, or else 16000. "
               "A file appears whole or not at all.",
       .example = "dump op:Conv convolutions.npz",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS | COMPLETE_FILES,
-      .words = "--outputs",
       .handler = dump_command },
     { 0 },
 };
