@@ -15,6 +15,7 @@ libengine_a_SOURCES += %D%/diagnose/diagnose.c %D%/diagnose/diagnose.h
 libengine_a_SOURCES += %D%/diagnose/diagnose_samples.c
 libengine_a_SOURCES += %D%/diagnose/incidents.c %D%/diagnose/incidents.h
 libengine_a_SOURCES += %D%/diagnose/node_event.c %D%/diagnose/node_event.h
+libengine_a_SOURCES += %D%/diagnose/input_range.c %D%/diagnose/input_range.h
 libengine_a_SOURCES += %D%/diagnose/quantization.c %D%/diagnose/quantization.h
 libengine_a_SOURCES += %D%/diagnose/symptoms.c %D%/diagnose/symptoms.h
 libengine_a_SOURCES += %D%/diagnose/taint.c %D%/diagnose/taint.h

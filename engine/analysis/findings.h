@@ -40,6 +40,7 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
     X(SHARED_WEIGHT, "shared-weight", WARNING) \
     X(IR_VERSION, "ir-version", NOTE) \
     X(FP16_RANGE, "fp16-range", NOTE) \
+    X(INPUT_RANGE, "input-range", NOTE) \
     X(SUBNORMAL, "subnormal", NOTE) \
     X(DISCARDED_NONFINITE, "discarded-nonfinite", NOTE)
 

@@ -143,6 +143,27 @@ def test_a_named_preprocessor_yields_to_options_and_tells_what_it_leaves():
         assert message in refusal([1, 3, 8, 8], "input a.png --preprocessor bad.json")
 
 
+@pytest.mark.parametrize(
+    ("config", "source", "says"),
+    [
+        (NUMBERS, "a.png --scale 1", "from 0 to 255, and preprocessor_config.json"),
+        (NUMBERS, "a.png", "from -2 to 3, so it was probably"),
+        ({"do_rescale": False}, "a.png", "probably"),
+        ({"do_rescale": True}, "a.png --imagenet", "from 0 to 1, so it was prepared"),
+        (NUMBERS, "a.png --preprocessor", None),
+        (NUMBERS, "zeros", None),
+        ({"do_rescale": True}, "a.png", None),
+        ({"feature_size": 80}, "a.png --scale 1", None),
+    ],
+)
+def test_diagnose_notes_a_range_that_the_preprocessor_does_not_make(config, source, says):
+    Path("preprocessor_config.json").write_text(json.dumps(config))
+    photo().save("a.png")
+    findings = ask(identity([1, 3, 43, 61]), f"input {source}", "diagnose")[-1]["findings"]
+    notes = [x["message"] for x in findings if x["code"] == "input-range"]
+    assert [says in note for note in notes] == ([True] if says else [])
+
+
 def test_samples_take_the_same_options():
     Path("photos").mkdir()
     photo().save("photos/a.webp")

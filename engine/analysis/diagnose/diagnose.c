@@ -4,6 +4,7 @@
 
 #include "engine/analysis/check/check.h"
 #include "engine/analysis/diagnose/incidents.h"
+#include "engine/analysis/diagnose/input_range.h"
 #include "engine/analysis/diagnose/quantization.h"
 #include "engine/analysis/diagnose/symptoms.h"
 #include "engine/kernels/gpu/gpu.h"
@@ -206,6 +207,7 @@ bool diagnose_run(struct debugger *debugger, struct findings *findings, int64_t 
     }
     if (ok) {
         incidents_report(&diagnosis.incidents, model, failed, !failed && !*blocked);
+        input_range_report(runtime, findings);
         symptoms_report(&diagnosis.symptoms, failed);
         if (failed)
             add_failure(debugger, findings, error);

@@ -59,6 +59,13 @@ static double of_channel(const struct per_channel *numbers, int channel, double 
     return numbers->count ? numbers->of[numbers->count == 1 ? 0 : channel] : otherwise;
 }
 
+double image_level(const struct image_options *options, int channel, double pixel)
+{
+    return (pixel * of_channel(&options->scale, channel, 1) -
+            of_channel(&options->mean, channel, 0)) /
+           of_channel(&options->deviation, channel, 1);
+}
+
 static bool expect_channels(const struct plan *plan, const struct fact *expected,
                             struct error *error)
 {
@@ -105,9 +112,7 @@ static struct value *lay_out(const struct value *image, const struct plan *plan,
     struct value *levels = tensor ? tensor_new(pool, dtype, SHAPE(level_count), error) : NULL;
     for (int channel = 0; levels && channel < plan->channels; channel++) {
         for (int i = 0; i < level_count; i++) {
-            double level = (i * of_channel(&options->scale, channel, 1) -
-                            of_channel(&options->mean, channel, 0)) /
-                           of_channel(&options->deviation, channel, 1);
+            double level = image_level(options, channel, i);
             convert(dtype, tensor_at(levels, i), DTYPE_F64, &level, 1);
         }
         for (int64_t i = 0; i < area; i++)

@@ -39,6 +39,9 @@ struct image_options {
     bool crop_rounds_down;               /* as transformers does, and torchvision does not */
 };
 
+/* The element that a pixel becomes. */
+double image_level(const struct image_options *options, int channel, double pixel);
+
 /* `format` may be NULL. */
 bool image_is_format(const struct format *format);
 
