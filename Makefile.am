@@ -29,6 +29,7 @@ include engine/formats/Makefile.inc
 include engine/model/Makefile.inc
 include engine/schema/Makefile.inc
 include engine/ops/Makefile.inc
+include engine/runtimes/Makefile.inc
 include engine/devices/Makefile.inc
 include engine/cuda/Makefile.inc
 include engine/infer/Makefile.inc

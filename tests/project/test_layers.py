@@ -28,6 +28,7 @@ LAYERS = """
     engine/ops/nn engine/ops/attention engine/ops/vision
     engine/ops/quantized
     engine/ops/recurrent engine/ops/fused
+    engine/runtimes
     engine/devices engine/cuda
     engine/infer engine/expr
     engine/exec
