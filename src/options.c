@@ -1,7 +1,7 @@
 #include "src/options.h"
 
-#include <assert.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +12,7 @@
 enum { MOST_THREADS = 1024 };
 
 enum long_option {
+    NO_OPTION = 1, /* getopt_long gives this for the model's path */
     OPTION_DEMO = 256,
     OPTION_DEVICE,
     OPTION_EX,
@@ -24,6 +25,7 @@ enum long_option {
     OPTION_MOUSE,
     OPTION_PICTURE,
     OPTION_PLAIN,
+    OPTION_PYTHON,
     OPTION_SEED,
     OPTION_THREADS,
     OPTION_VERSION,
@@ -51,6 +53,7 @@ static const struct program_option {
     { "memory", required_argument, OPTION_MEMORY, 0 },
     { "mouse", no_argument, OPTION_MOUSE, 0 },
     { "plain", no_argument, OPTION_PLAIN, 0 },
+    { "python", required_argument, OPTION_PYTHON, 1 },
     { "seed", required_argument, OPTION_SEED, 0 },
     { "threads", required_argument, OPTION_THREADS, 0 },
     { "version", no_argument, OPTION_VERSION, 0 },
@@ -64,14 +67,6 @@ static const struct program_option {
 };
 
 enum { OPTION_COUNT = COUNT_OF(program_options) };
-
-/* What getopt_long reads: each option, and then the abbreviations that it would find ambiguous. */
-struct spellings {
-    struct option options[4 * OPTION_COUNT + 1];
-    const struct program_option *meanings[4 * OPTION_COUNT];
-    char names[4 * OPTION_COUNT][32];
-    size_t count;
-};
 
 static const char help[] =
     "Usage: onnxview [OPTION...] MODEL\n"
@@ -93,6 +88,8 @@ static const char help[] =
     "                          the memory we may use)\n"
     "      --gpu-memory SIZE   the same on a GPU (default: --memory where it is given,\n"
     "                          and else 90% of what is free there)\n"
+    "      --python PROGRAM    the Python that runs other runtimes, as for `diff ort`\n"
+    "                          (default: $ONNXVIEW_PYTHON, or python3)\n"
     "      --seed N            seed made-up inputs and random operators (default: 0)\n"
     "      --fail-on WHAT      exit with 1 for findings of this severity or worse\n"
     "                          (default: error), or with this code (repeats)\n"
@@ -109,40 +106,20 @@ static const char help[] =
     "Exit codes: 0 fine, 1 something was found, 2 bad usage or an unreadable file,\n"
     "3 a node failed or has no implementation.\n";
 
-static void add_spelling(struct spellings *spellings, const struct program_option *option,
-                         size_t length)
+/* The options that getopt_long is to choose from for this word, which may be NULL. An abbreviation
+ * sees only those of the oldest release that has one with its letters. */
+static void list_known(const char *word, struct option *known)
 {
-    size_t at = spellings->count++;
-    assert(at < COUNT_OF(spellings->meanings) && length < sizeof spellings->names[at]);
-    memcpy(spellings->names[at], option->name, length);
-    spellings->meanings[at] = option;
-    spellings->options[at] =
-        (struct option){ spellings->names[at], option->has_argument, NULL, option->code };
-}
-
-/* Whether the option's first letters are shared, but only with longer names of later releases. */
-static bool wins_by_age(const struct program_option *option, size_t length)
-{
-    bool shared = false;
-    for (const struct program_option *rival = program_options;
-         rival < program_options + OPTION_COUNT; rival++) {
-        if (rival == option || strncmp(rival->name, option->name, length) != 0)
-            continue;
-        if (rival->release <= option->release || !rival->name[length])
-            return false;
-        shared = true;
-    }
-    return shared;
-}
-
-static void list_spellings(struct spellings *spellings)
-{
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        add_spelling(spellings, &program_options[i], strlen(program_options[i].name));
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        for (size_t length = 1; program_options[i].name[length]; length++)
-            if (wins_by_age(&program_options[i], length))
-                add_spelling(spellings, &program_options[i], length);
+    const char *typed = word && text_starts_with(word, "--") ? word + 2 : "";
+    size_t length = strcspn(typed, "=");
+    int release = INT_MAX;
+    for (const struct program_option *x = program_options; x < program_options + OPTION_COUNT; x++)
+        if (length && strncmp(x->name, typed, length) == 0 && x->release < release)
+            release = x->release;
+    for (const struct program_option *x = program_options; x < program_options + OPTION_COUNT; x++)
+        if (x->release <= release ||
+            (strlen(x->name) == length && text_starts_with(typed, x->name)))
+            *known++ = (struct option){ x->name, x->has_argument, NULL, x->code };
 }
 
 static enum options_result complain(const char *option, const char *wanted)
@@ -160,20 +137,20 @@ static enum options_result add(struct options *options, enum action_kind kind, c
 }
 
 /* It joins the -i before it, and the `input` command reads it. */
-static enum options_result extend_input(struct options *options,
-                                        const struct program_option *option)
+static enum options_result extend_input(struct options *options, const char *name,
+                                        bool has_argument)
 {
     for (size_t i = options->actions.count; i-- > 0;) {
         struct action *action = &options->actions.items[i];
         if (!action->command || strcmp(action->command, "input") != 0)
             continue;
-        action->text = arena_printf(&options->arena, "%s --%s %s", action->text, option->name,
-                                    option->has_argument ? optarg : "");
+        action->text = arena_printf(&options->arena, "%s --%s %s", action->text, name,
+                                    has_argument ? optarg : "");
         if (!action->text)
             fputs("onnxview: out of memory\n", stderr);
         return action->text ? OPTIONS_GO_ON : OPTIONS_WRONG;
     }
-    fprintf(stderr, "onnxview: --%s must follow -i with a picture\n", option->name);
+    fprintf(stderr, "onnxview: --%s must follow -i with a picture\n", name);
     return OPTIONS_WRONG;
 }
 
@@ -236,6 +213,9 @@ static enum options_result take_option(struct options *options, int option)
     case OPTION_FAIL_ON:
     case OPTION_IGNORE:
         return set_policy(options, option == OPTION_FAIL_ON ? policy_fail_on : policy_ignore);
+    case OPTION_PYTHON:
+        options->settings.python = optarg;
+        return OPTIONS_GO_ON;
     case OPTION_JSON:
         options->json = true;
         return OPTIONS_GO_ON;
@@ -265,14 +245,18 @@ static enum options_result take_option(struct options *options, int option)
 enum options_result options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){ 0 };
-    struct spellings spellings = { 0 };
-    list_spellings(&spellings);
     enum options_result result = OPTIONS_GO_ON;
-    for (int option, index = 0;
-         result == OPTIONS_GO_ON &&
-         (option = getopt_long(argc, argv, "c:d:f:hi:", spellings.options, &index)) != -1;)
-        result = option == OPTION_PICTURE ? extend_input(options, spellings.meanings[index])
-                                          : take_option(options, option);
+    while (result == OPTIONS_GO_ON) {
+        struct option known[OPTION_COUNT + 1] = { 0 };
+        list_known(optind < argc ? argv[optind] : NULL, known);
+        int index = 0, option = getopt_long(argc, argv, "-c:d:f:hi:", known, &index);
+        if (option == -1)
+            break;
+        result = option == NO_OPTION ? set_model(options, optarg)
+                 : option == OPTION_PICTURE
+                     ? extend_input(options, known[index].name, known[index].has_arg)
+                     : take_option(options, option);
+    }
     while (result == OPTIONS_GO_ON && optind < argc)
         result = set_model(options, argv[optind++]);
     if (!options->settings.threads)

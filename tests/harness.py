@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import subprocess
+import sys
 import termios
 import time
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from onnx import helper, numpy_helper
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("ONNXVIEW", ROOT / "build" / "onnxview")).resolve()
 os.environ["ONNXVIEW"] = str(PROGRAM)  # where the Python package looks first
+os.environ["ONNXVIEW_PYTHON"] = sys.executable
 
 # It has what requirements-old.txt names.
 OLD_PYTHON = os.environ.get("ONNXVIEW_OLD_PYTHON", str(PROGRAM.parent / "venv-old/bin/python"))

@@ -14,6 +14,7 @@ struct settings {
     int threads;
     size_t memory, gpu_memory; /* the second may be 0: see `struct devices` */
     uint64_t seed;
+    const char *python;          /* see `struct child` */
     const struct device *device; /* that a model starts on; NULL stands for the CPU */
     /* For a front end that does not follow the ticks, or NULL. None due ends the work. */
     void (*show_progress)(int64_t done, int64_t due, const char *noun);

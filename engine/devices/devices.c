@@ -11,6 +11,7 @@ void devices_close(struct devices *devices)
         devices->open = device->next;
         device->kind->close(device);
     }
+    child_stop(&devices->child);
 }
 
 static const struct device_kind *kind_of(const char *name)

@@ -3,11 +3,13 @@
 #define ENGINE_DEVICES_DEVICES_H
 
 #include "engine/devices/device.h"
+#include "engine/runtimes/child.h"
 
 /* Zero-initialised has nothing open. It must outlive every value that a GPU has seen. */
 struct devices {
     size_t budget;               /* of each GPU; 0 for most of what is free on it */
     const struct plugin *plugin; /* CUDA's, once it is loaded */
+    struct child child;          /* for other runtimes; it starts when one is first needed */
     struct device *open;         /* the latest first; the CPU is not among them */
 };
 

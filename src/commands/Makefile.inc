@@ -4,6 +4,7 @@ onnxview_SOURCES += %D%/groups.h
 onnxview_SOURCES += %D%/help.c
 onnxview_SOURCES += %D%/options.c %D%/options.h
 onnxview_SOURCES += %D%/parts.c %D%/parts.h
+onnxview_SOURCES += %D%/runtime_options.c %D%/runtime_options.h
 onnxview_SOURCES += %D%/session.c %D%/session.h
 onnxview_SOURCES += %D%/stop.c
 onnxview_SOURCES += %D%/diagnose/diagnose.c

@@ -9,6 +9,8 @@
 void session_init(struct session *session, struct settings settings)
 {
     *session = (struct session){ .devices.budget = settings.gpu_memory };
+    session->devices.child =
+        (struct child){ .python = settings.python, .cancel = &session->debugger.cancel };
     settings.devices = &session->devices;
     debugger_init(&session->debugger, settings);
 }

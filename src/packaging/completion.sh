@@ -43,7 +43,7 @@ _onnxview() {
         _onnxview_files ''
         _onnxview_words 'random zeros ones'
         ;;
-    -f | --file) _onnxview_files '' ;;
+    -f | --file | --python) _onnxview_files '' ;;
     --device) _onnxview_words 'cpu cuda cuda+tf32 auto' ;;
     --layout) _onnxview_words 'nchw nhwc' ;;
     --resize) _onnxview_words 'bicubic bilinear' ;;
