@@ -1,10 +1,10 @@
 #include "engine/debugger/breakpoints.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/debugger/births.h"
-#include "engine/exec/viewpoint.h"
 #include "engine/model/select.h"
 
 static const struct {
@@ -21,71 +21,174 @@ static void breakpoint_free(struct breakpoint *breakpoint)
 {
     free(breakpoint->where);
     free(breakpoint->condition);
+    free(breakpoint->commands);
     free(breakpoint->at);
 }
 
-static bool locate(struct breakpoint *breakpoint, const struct model *model, struct error *error)
+static void mark(struct breakpoint *breakpoint, const struct node *node)
 {
-    if (!(breakpoint->at = calloc(model->nodes.count + 1, sizeof(bool))))
-        return error_no_memory(error);
-    if (select_is_pattern(breakpoint->where)) {
-        for (size_t i = 0; i < model->nodes.count; i++) {
-            breakpoint->at[i] = select_matches_node(breakpoint->where, model->nodes.items[i]);
-            breakpoint->node_count += breakpoint->at[i];
-        }
-        return breakpoint->node_count ||
-               error_fail(error, ERROR_USAGE, "no node matches \"%s\"", breakpoint->where);
-    }
-    struct arena arena = { 0 };
-    const char *name = select_unquote(&arena, breakpoint->where);
-    const struct node *node = name ? select_node(model, name, error) : NULL;
-    arena_free(&arena);
-    if (node) {
-        breakpoint->at[node->id] = true;
-        breakpoint->node_count = 1;
-    }
-    return node || (!name && error_no_memory(error));
+    breakpoint->node_count += !breakpoint->at[node->id];
+    breakpoint->at[node->id] = true;
 }
 
-static bool reads_outputs(const char *condition)
+static bool mark_matching(struct breakpoint *breakpoint, const struct model *model,
+                          const char *pattern)
 {
-    for (const char *at = condition; at && (at = strstr(at, "$out")); at++)
-        if (!text_starts_with(at, "$output"))
+    for (size_t i = 0; i < model->nodes.count; i++)
+        if (select_matches_node(pattern, model->nodes.items[i]))
+            mark(breakpoint, model->nodes.items[i]);
+    return breakpoint->node_count > 0;
+}
+
+static bool names_a_node(const struct model *model, const char *name)
+{
+    for (size_t i = 0; i < model->nodes.count; i++)
+        if (strcmp(model->nodes.items[i]->name, name) == 0)
             return true;
     return false;
 }
 
-static bool define(struct breakpoint *breakpoint, struct runtime *runtime, const char *condition,
-                   struct error *error)
+/* A name that no node has may be a scope, whole or the end of one. */
+static bool locate_nodes(struct breakpoint *breakpoint, const struct model *model, const char *name,
+                         struct error *error)
 {
-    if (!breakpoint->where || (condition && !breakpoint->condition))
-        return error_no_memory(error);
-    for (size_t i = BREAK_NAN; i < COUNT_OF(kinds); i++)
-        if (strcmp(breakpoint->where, kinds[i].word) == 0)
-            breakpoint->kind = (enum breakpoint_kind)i;
-    breakpoint->after = breakpoint->kind != BREAK_NODE || reads_outputs(condition);
-    struct viewpoint viewpoint = { .runtime = runtime };
-    struct expr_names names = viewpoint_names(&viewpoint);
-    return (breakpoint->kind != BREAK_NODE || locate(breakpoint, runtime->model, error)) &&
-           (!condition || expr_check(condition, &names, error));
+    if (select_is_pattern(breakpoint->where))
+        return mark_matching(breakpoint, model, breakpoint->where) ||
+               error_fail(error, ERROR_USAGE, "no node matches \"%s\"", breakpoint->where);
+    const struct node *node = select_node(model, name, error);
+    if (node)
+        mark(breakpoint, node);
+    return node || (*name && !names_a_node(model, name) &&
+                    (mark_matching(breakpoint, model, label_printf("scope:%s", name).text) ||
+                     mark_matching(breakpoint, model, label_printf("scope:*.%s", name).text)));
 }
 
-struct breakpoint *breakpoints_add(struct breakpoints *breakpoints, struct runtime *runtime,
-                                   const char *where, const char *condition, struct error *error)
+static bool locate_makers(struct breakpoint *breakpoint, struct runtime *runtime, const char *name,
+                          struct error *error)
+{
+    const struct model *model = runtime->model;
+    if (select_is_pattern(breakpoint->where)) {
+        for (size_t i = 0; i < model->edges.count; i++)
+            if (model->edges.items[i]->producer &&
+                select_matches_edge(breakpoint->where, model->edges.items[i]))
+                mark(breakpoint, model->edges.items[i]->producer);
+        return breakpoint->node_count ||
+               error_fail(error, ERROR_USAGE, "no node makes a tensor that matches \"%s\"",
+                          breakpoint->where);
+    }
+    const struct edge *edge =
+        viewpoint_edge(&(struct viewpoint){ .runtime = runtime }, name, error);
+    if (edge && !edge->producer)
+        return error_fail(error, ERROR_USAGE, "no node makes \"%s\", which is %s", name,
+                          edge->weight ? "a weight" : "an input");
+    if (edge)
+        mark(breakpoint, edge->producer);
+    return edge != NULL;
+}
+
+static bool locate(struct breakpoint *breakpoint, struct runtime *runtime, struct error *error)
+{
+    for (size_t i = BREAK_NAN; i < COUNT_OF(kinds) && !breakpoint->watches; i++)
+        if (strcmp(breakpoint->where, kinds[i].word) == 0)
+            breakpoint->kind = (enum breakpoint_kind)i;
+    if (breakpoint->kind != BREAK_NODE)
+        return true;
+    struct arena arena = { 0 };
+    const char *name = select_unquote(&arena, breakpoint->where);
+    breakpoint->at = calloc(runtime->model->nodes.count + 1, sizeof(bool));
+    bool ok = !name || !breakpoint->at ? error_no_memory(error)
+              : breakpoint->watches    ? locate_makers(breakpoint, runtime, name, error)
+                                       : locate_nodes(breakpoint, runtime->model, name, error);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool reads_outputs(const char *condition)
+{
+    for (const char *at = condition; at && (at = strstr(at, "$out"));) {
+        at += strlen("$out");
+        at += strspn(at, "0123456789");
+        if (!isalpha((unsigned char)*at) && *at != '_')
+            return true;
+    }
+    return false;
+}
+
+bool breakpoints_set_condition(const struct breakpoints *breakpoints, struct breakpoint *breakpoint,
+                               struct runtime *runtime, const char *condition, struct error *error)
+{
+    struct viewpoint viewpoint = { .runtime = runtime, .variables = breakpoints->variables };
+    struct expr_names names = viewpoint_names(&viewpoint);
+    if (condition && !expr_check(condition, &names, error))
+        return false;
+    char *copy = condition ? strdup(condition) : NULL;
+    if (condition && !copy)
+        return error_no_memory(error);
+    free(breakpoint->condition);
+    breakpoint->condition = copy;
+    breakpoint->after =
+        breakpoint->kind != BREAK_NODE || breakpoint->watches || reads_outputs(condition);
+    return true;
+}
+
+struct breakpoint *breakpoints_add_like(struct breakpoints *breakpoints, struct runtime *runtime,
+                                        const struct breakpoint *old, const char *where,
+                                        struct error *error)
 {
     struct breakpoint added = {
         .number = breakpoints->last_number + 1,
         .where = strdup(where),
-        .condition = condition ? strdup(condition) : NULL,
-        .enabled = true,
+        .watches = old->watches,
+        .enabled = old->enabled,
+        .temporary = old->temporary,
+        .ignored = old->ignored,
+        .commands = old->commands ? strdup(old->commands) : NULL,
     };
-    if (!define(&added, runtime, condition, error) ||
+    bool copied = added.where && (added.commands || !old->commands);
+    if (!(copied || error_no_memory(error)) || !locate(&added, runtime, error) ||
+        !breakpoints_set_condition(breakpoints, &added, runtime, old->condition, error) ||
         !(VECTOR_PUSH(&breakpoints->list, added) || error_no_memory(error))) {
         breakpoint_free(&added);
         return NULL;
     }
     breakpoints->last_number++;
     return &breakpoints->list.items[breakpoints->list.count - 1];
+}
+
+struct breakpoint *breakpoints_add(struct breakpoints *breakpoints, struct runtime *runtime,
+                                   const char *where, const char *condition, struct error *error)
+{
+    struct breakpoint plain = { .condition = (char *)condition, .enabled = true };
+    return breakpoints_add_like(breakpoints, runtime, &plain, where, error);
+}
+
+struct breakpoint *breakpoints_watch(struct breakpoints *breakpoints, struct runtime *runtime,
+                                     const char *where, const char *condition, struct error *error)
+{
+    struct breakpoint watch = { .condition = (char *)condition, .enabled = true, .watches = true };
+    return breakpoints_add_like(breakpoints, runtime, &watch, where, error);
+}
+
+static bool overlap(const struct breakpoint *a, const struct breakpoint *b, size_t node_count)
+{
+    for (size_t i = 0; a->at && b->at && i < node_count; i++)
+        if (a->at[i] && b->at[i])
+            return true;
+    return a->kind != BREAK_NODE && a->kind == b->kind;
+}
+
+bool breakpoints_remove_at(struct breakpoints *breakpoints, struct runtime *runtime,
+                           const char *where, struct error *error)
+{
+    struct breakpoint place = { .where = (char *)where };
+    size_t count = breakpoints->list.count;
+    bool ok = locate(&place, runtime, error);
+    for (size_t i = count; ok && i-- > 0;)
+        if (overlap(&place, &breakpoints->list.items[i], runtime->model->nodes.count))
+            breakpoints_remove(breakpoints, &breakpoints->list.items[i]);
+    free(place.at);
+    return ok && (breakpoints->list.count < count ||
+                  error_fail(error, ERROR_USAGE, "there is no breakpoint at %s", where));
 }
 
 struct breakpoint *breakpoints_find(const struct breakpoints *breakpoints, int64_t number)
@@ -108,7 +211,9 @@ void breakpoints_clear(struct breakpoints *breakpoints)
     for (size_t i = 0; i < breakpoints->list.count; i++)
         breakpoint_free(&breakpoints->list.items[i]);
     free(breakpoints->list.items);
-    *breakpoints = (struct breakpoints){ .last_number = breakpoints->last_number };
+    text_free(&breakpoints->due);
+    *breakpoints = (struct breakpoints){ .last_number = breakpoints->last_number,
+                                         .variables = breakpoints->variables };
 }
 
 bool breakpoints_at(const struct breakpoints *breakpoints, const struct node *node)
@@ -136,30 +241,50 @@ static bool condition_holds(const struct breakpoint *breakpoint, const struct vi
     return ok;
 }
 
-bool breakpoints_test(const struct breakpoints *breakpoints, struct runtime *runtime,
-                      struct graph_run *graph_run, const struct node *node, bool after,
-                      struct breakpoint **hit, struct error *error)
+bool breakpoints_test(struct breakpoints *breakpoints, struct runtime *runtime,
+                      struct graph_run *graph_run, const struct node *node, bool after, bool *any,
+                      struct error *error)
 {
-    struct viewpoint viewpoint = { runtime, graph_run, node, graph_run };
+    struct viewpoint viewpoint = { runtime, graph_run, node, graph_run, breakpoints->variables };
     unsigned watched = 0;
     for (size_t i = 0; after && i < breakpoints->list.count; i++)
         watched |=
             breakpoints->list.items[i].enabled ? kinds[breakpoints->list.items[i].kind].watched : 0;
     struct birth birth = { 0 };
-    *hit = NULL;
+    *any = false;
     if (watched && !watch_births(runtime, graph_run, node, watched, &birth, error))
         return false;
 
-    for (size_t i = 0; i < breakpoints->list.count && !*hit; i++) {
+    for (size_t i = 0; i < breakpoints->list.count; i++) {
         struct breakpoint *breakpoint = &breakpoints->list.items[i];
-        if (!breakpoint->enabled || breakpoint->after != after)
-            continue;
-        bool holds = breakpoint->at ? breakpoint->at[node->id]
-                                    : birth.what & kinds[breakpoint->kind].watched;
-        if (holds && breakpoint->condition &&
-            !condition_holds(breakpoint, &viewpoint, &holds, error))
+        breakpoint->holds = breakpoint->enabled && breakpoint->after == after &&
+                            (breakpoint->at ? breakpoint->at[node->id]
+                                            : (birth.what & kinds[breakpoint->kind].watched) != 0);
+        if (breakpoint->holds && breakpoint->condition &&
+            !condition_holds(breakpoint, &viewpoint, &breakpoint->holds, error))
             return false;
-        *hit = holds ? breakpoint : NULL;
+        *any |= breakpoint->holds;
     }
     return true;
+}
+
+struct hit breakpoints_hit(struct breakpoints *breakpoints)
+{
+    struct hit hit = { 0 };
+    text_free(&breakpoints->due);
+    for (size_t i = 0; i < breakpoints->list.count;) {
+        struct breakpoint *breakpoint = &breakpoints->list.items[i];
+        bool stops = breakpoint->holds && !breakpoint->ignored;
+        breakpoint->hits += breakpoint->holds;
+        breakpoint->ignored -= breakpoint->holds && !stops;
+        if (stops && !hit.number)
+            hit = (struct hit){ breakpoint->number, breakpoint->kind, breakpoint->after };
+        if (stops && breakpoint->commands)
+            text_add(&breakpoints->due, breakpoint->commands);
+        if (stops && breakpoint->temporary)
+            breakpoints_remove(breakpoints, breakpoint);
+        else
+            i++;
+    }
+    return hit;
 }

@@ -68,11 +68,8 @@ static void carry_breakpoints(struct carrier *carrier, const struct breakpoints 
     for (size_t i = 0; i < old->list.count; i++) {
         const struct breakpoint *breakpoint = &old->list.items[i];
         kept->last_number = breakpoint->number - 1;
-        struct breakpoint *added = breakpoints_add(kept, carrier->runtime, breakpoint->where,
-                                                   breakpoint->condition, &carrier->error);
-        if (added)
-            added->enabled = breakpoint->enabled;
-        else
+        if (!breakpoints_add_like(kept, carrier->runtime, breakpoint, breakpoint->where,
+                                  &carrier->error))
             note_dropped(carrier, label_printf("breakpoint %d", breakpoint->number).text);
     }
     kept->last_number = old->last_number;

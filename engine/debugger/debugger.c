@@ -9,7 +9,8 @@
 #include "engine/formats/arrays/sets.h"
 
 /* What is cheapest to get back goes first. A few checkpoints are worth more than weights, which
- * only have to be read again; the values that the run still needs go last. */
+ * only have to be read again; the values that the run still needs go next, and last those that
+ * were printed, which cannot be computed again. */
 static bool reclaim(void *owner)
 {
     enum { FEW_CHECKPOINTS = 4 };
@@ -22,7 +23,8 @@ static bool reclaim(void *owner)
     return store_drop_history(store) ||
            (checkpoints->count > FEW_CHECKPOINTS && checkpoints_thin(checkpoints)) ||
            store_drop_weight(store) || checkpoints_thin(checkpoints) ||
-           (other && other->reclaim(other)) || cursor_spill(&debugger->cursor);
+           (other && other->reclaim(other)) || cursor_spill(&debugger->cursor) ||
+           variables_drop_history(&debugger->variables);
 }
 
 static void tick(void *context)
@@ -85,6 +87,7 @@ void debugger_destroy(struct debugger *debugger)
     breakpoints_clear(&debugger->breakpoints);
     runtime_free(debugger->runtime);
     sets_free(debugger->samples);
+    variables_destroy(&debugger->variables);
     machine_close(&debugger->machine);
     pool_destroy(&debugger->pool);
 }
@@ -115,6 +118,8 @@ static bool begin_run(struct debugger *debugger, struct runtime *runtime, struct
     debugger->edges = edges;
     debugger->stop = (struct stop){ .reason = STOP_STEP };
     debugger->announced = false;
+    debugger->small_moves = 0;
+    debugger->selected_frame = 0;
     debugger->revision++;
     return true;
 }
@@ -124,7 +129,7 @@ bool debugger_open(struct debugger *debugger, struct model *model, bool keep, st
 {
     struct runtime *runtime =
         runtime_new(model, &debugger->machine, debugger->settings.seed, error);
-    struct breakpoints breakpoints = { 0 };
+    struct breakpoints breakpoints = { .variables = &debugger->variables };
     if (!runtime)
         return false;
     runtime->tick = tick;
@@ -199,16 +204,22 @@ bool debugger_fix_axis(struct debugger *debugger, const char *name, int64_t size
 struct viewpoint debugger_viewpoint(struct debugger *debugger)
 {
     const struct cursor *cursor = &debugger->cursor;
-    struct graph_run *here = cursor_top(cursor)->graph_run;
+    const struct frame *frame = cursor_top(cursor) - debugger->selected_frame;
     const struct stop *stop = &debugger->stop;
+    struct viewpoint viewpoint = { debugger->runtime, frame->graph_run, stop->node,
+                                   frame->graph_run, &debugger->variables };
     bool failed = stop->node && (stop->reason == STOP_ERROR || stop->reason == STOP_UNSUPPORTED);
-    if (failed)
-        return (struct viewpoint){ debugger->runtime, here, stop->node, here };
-    return (struct viewpoint){ debugger->runtime, here, cursor->last.node, cursor->last.graph_run };
+    if (debugger->selected_frame) {
+        viewpoint.node = frame->plan->nodes[frame->position];
+    } else if (!failed) {
+        viewpoint.node = cursor->last.node;
+        viewpoint.node_graph_run = cursor->last.graph_run;
+    }
+    return viewpoint;
 }
 
 struct value *debugger_value(struct debugger *debugger, const struct edge *edge,
                              struct error *error)
 {
-    return fetch_value(debugger->runtime, cursor_top(&debugger->cursor)->graph_run, edge, error);
+    return fetch_value(debugger->runtime, debugger_viewpoint(debugger).graph_run, edge, error);
 }

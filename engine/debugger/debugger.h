@@ -74,6 +74,7 @@ struct debugger {
     void *tick_context;
 
     struct sets *samples; /* or NULL */
+    struct variables variables;
     struct progress progress;
 
     struct runtime *runtime; /* NULL until a model is open; so is all that follows */
@@ -84,9 +85,11 @@ struct debugger {
     struct node_record *nodes; /* by id */
     struct edge_record *edges; /* by id; they hold while their producer's record does */
 
-    struct stop stop;  /* the latest */
-    bool announced;    /* it has stopped for the breakpoint that it stands before */
-    uint64_t revision; /* changes whenever a value may have, other than by a move */
+    struct stop stop;      /* the latest */
+    bool announced;        /* it has stopped for the breakpoint that it stands before */
+    int small_moves;       /* since the last step: into subgraphs, iterations and passes */
+    size_t selected_frame; /* whose names count, from the innermost at 0; a move selects that */
+    uint64_t revision;     /* changes whenever a value may have, other than by a move */
 };
 
 /* It must stay where it is, and outlive every value that came from it. */
@@ -121,10 +124,13 @@ bool debugger_set_input(struct debugger *debugger, const struct edge *edge,
 bool debugger_fix_axis(struct debugger *debugger, const char *name, int64_t size,
                        struct error *error);
 
-/* Replaces an edge's value (NULL undoes that), and drops all that follows from it. The run stays
- * where it is, unless the new value leads it elsewhere or makes it fail sooner. */
+/* Replaces an edge's value from this pass on, or in this pass alone (NULL undoes all that), and
+ * drops what follows from it. The run stays where it is, unless the new value leads it elsewhere or
+ * makes it fail sooner. */
 bool debugger_override(struct debugger *debugger, const struct edge *edge,
                        const struct value *value, struct error *error);
+bool debugger_override_once(struct debugger *debugger, const struct edge *edge,
+                            const struct value *value, struct error *error);
 
 /* The device and precision where the run stands, and a change of them from there on. A restart
  * applies the latest from the start. See `run_mode_init` for `except`. */
@@ -169,7 +175,7 @@ bool debugger_move(struct debugger *debugger, const struct move *move, struct er
 /* Goes to just after an earlier step, as `back` does. */
 bool debugger_seek(struct debugger *debugger, int64_t steps, struct error *error);
 
-/* Names as they are where the run stands. Valid until it moves. */
+/* Names as they are where the run stands, in the selected frame. Valid until it moves. */
 struct viewpoint debugger_viewpoint(struct debugger *debugger);
 
 /* A reference to any edge's value; the run does not move. */

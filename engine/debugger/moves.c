@@ -16,24 +16,37 @@ static bool check_outputs(struct debugger *debugger, struct error *error)
     return true;
 }
 
+static bool meet_breakpoints(struct debugger *debugger, bool after, struct hit *hit,
+                             struct error *error)
+{
+    bool any;
+    if (!(after ? stepping_test_after : stepping_test_before)(debugger, &any, error))
+        return false;
+    if (any)
+        *hit = breakpoints_hit(&debugger->breakpoints);
+    return true;
+}
+
 static bool move_forward(struct debugger *debugger, const struct move *move, struct error *error)
 {
     struct cursor *cursor = &debugger->cursor;
     bool stepping = move->kind == MOVE_STEP || move->kind == MOVE_NEXT || move->kind == MOVE_FINISH;
     int64_t left = move->kind == MOVE_FINISH ? 1 : move->count;
-    size_t depth =
-        move->kind == MOVE_STEP ? SIZE_MAX : cursor->frames.count - (move->kind == MOVE_FINISH);
+    size_t depth = move->kind == MOVE_STEP     ? SIZE_MAX
+                   : move->kind == MOVE_FINISH ? cursor->frames.count - 1 - debugger->selected_frame
+                                               : cursor->frames.count;
+    debugger->selected_frame = 0;
 
     /* A step always runs the node that it stands before, whatever breakpoint is there. */
     debugger->announced |= stepping;
     while (!cursor_done(cursor)) {
-        struct breakpoint *hit = NULL;
+        struct hit hit = { 0 };
         bool completed = false;
         bool excused = move->unstoppable || debugger->announced ||
                        (move->kind == MOVE_STEP && !debugger->stop.ran);
-        if (!excused && !stepping_test_before(debugger, &hit, error))
+        if (!excused && !meet_breakpoints(debugger, false, &hit, error))
             return false;
-        if (hit || (!debugger->announced && move->node && move->node == cursor_next(cursor)))
+        if (hit.number || (!debugger->announced && move->node && move->node == cursor_next(cursor)))
             return stop_at(debugger, hit);
         if (!stepping_advance(debugger, &completed, error))
             return false;
@@ -45,9 +58,9 @@ static bool move_forward(struct debugger *debugger, const struct move *move, str
         debugger->stop.copy_millis += cursor->last.own.copy_millis;
         debugger->stop.fell_back += cursor->last.own.fallback > FALLBACK_SHAPES;
         if ((move->watch && !move->watch(move->context, &cursor->last, error)) ||
-            (!move->unstoppable && !stepping_test_after(debugger, &hit, error)))
+            (!move->unstoppable && !meet_breakpoints(debugger, true, &hit, error)))
             return false;
-        if (hit)
+        if (hit.number)
             return stop_at(debugger, hit);
         if (stepping && cursor->frames.count <= depth) {
             depth = move->kind == MOVE_NEXT ? cursor->frames.count : depth;

@@ -66,6 +66,18 @@ static bool is_short_of(const struct cursor *cursor, const struct place *place)
     return false;
 }
 
+static bool is_elsewhere(const struct cursor *cursor, const struct place *place)
+{
+    bool same = cursor->frames.count == place->depth;
+    for (size_t i = 0; same && i < place->depth; i++) {
+        const struct frame *frame = &cursor->frames.items[i];
+        same = frame->graph_run->graph == place->frames[i].graph &&
+               frame->graph_run->iteration == place->frames[i].iteration &&
+               frame->position == place->frames[i].position;
+    }
+    return !same;
+}
+
 /* Walks from the start to where the run stands, and computes only what decides the way. */
 static bool walk_again(struct debugger *debugger, struct error *error)
 {
@@ -89,7 +101,11 @@ static bool walk_again(struct debugger *debugger, struct error *error)
         ok = stepping_advance(debugger, &(bool){ false }, error);
     }
     cursor->mode = CURSOR_EXECUTE;
-    debugger->announced = ok && announced;
+    debugger->announced = ok && announced && !is_elsewhere(cursor, &place);
+    if (is_elsewhere(cursor, &place)) {
+        debugger->selected_frame = 0;
+        debugger->stop = (struct stop){ .reason = STOP_STEP, .node = cursor->last.node };
+    }
     return ok || stop_on_error(debugger, error);
 }
 
@@ -98,8 +114,18 @@ bool debugger_override(struct debugger *debugger, const struct edge *edge,
                        const struct value *value, struct error *error)
 {
     if (!drop_dependents(debugger, edge) ||
-        !store_override(&debugger->runtime->store, cursor_top(&debugger->cursor)->graph_run, edge,
+        !store_override(&debugger->runtime->store, debugger_viewpoint(debugger).graph_run, edge,
                         value))
+        return error_no_memory(error);
+    return walk_again(debugger, error);
+}
+
+bool debugger_override_once(struct debugger *debugger, const struct edge *edge,
+                            const struct value *value, struct error *error)
+{
+    if (!drop_dependents(debugger, edge) ||
+        !store_override_once(&debugger->runtime->store, debugger_viewpoint(debugger).graph_run,
+                             edge, value))
         return error_no_memory(error);
     return walk_again(debugger, error);
 }

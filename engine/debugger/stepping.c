@@ -23,6 +23,7 @@ bool stepping_advance(struct debugger *debugger, bool *completed, struct error *
         return false;
     debugger->announced = false;
     *completed = debugger->cursor.steps > before;
+    debugger->small_moves = *completed ? 0 : debugger->small_moves + 1;
     if (*completed)
         records_add_last(debugger);
     if (*completed && debugger->cursor.mode != CURSOR_SKIP)
@@ -33,7 +34,10 @@ bool stepping_advance(struct debugger *debugger, bool *completed, struct error *
 bool stepping_rewind(struct debugger *debugger, int64_t steps, struct error *error)
 {
     debugger->announced = false;
-    return checkpoints_restore(&debugger->checkpoints, &debugger->cursor, steps, error);
+    if (!checkpoints_restore(&debugger->checkpoints, &debugger->cursor, steps, error))
+        return false;
+    debugger->small_moves = 0;
+    return true;
 }
 
 bool stop_after(struct debugger *debugger, enum stop_reason reason)
@@ -43,18 +47,15 @@ bool stop_after(struct debugger *debugger, enum stop_reason reason)
     return true;
 }
 
-bool stop_at(struct debugger *debugger, struct breakpoint *hit)
+bool stop_at(struct debugger *debugger, struct hit hit)
 {
     static const enum stop_reason reasons[] = { [BREAK_NODE] = STOP_BREAKPOINT,
                                                 [BREAK_NAN] = STOP_NAN,
                                                 [BREAK_INF] = STOP_INF,
                                                 [BREAK_EMPTY] = STOP_EMPTY };
-    stop_after(debugger, hit ? reasons[hit->kind] : STOP_BREAKPOINT);
-    if (hit) {
-        hit->hits++;
-        debugger->stop.breakpoint = hit->number;
-    }
-    if (!hit || !hit->after) {
+    stop_after(debugger, reasons[hit.kind]);
+    debugger->stop.breakpoint = hit.number;
+    if (!hit.after) {
         debugger->stop.node = cursor_next(&debugger->cursor);
         debugger->stop.before = debugger->announced = true;
     }
@@ -71,18 +72,18 @@ bool stop_on_error(struct debugger *debugger, const struct error *error)
     return false;
 }
 
-bool stepping_test_before(struct debugger *debugger, struct breakpoint **hit, struct error *error)
+bool stepping_test_before(struct debugger *debugger, bool *any, struct error *error)
 {
     const struct node *next = cursor_next(&debugger->cursor);
-    *hit = NULL;
+    *any = false;
     return !next ||
            breakpoints_test(&debugger->breakpoints, debugger->runtime,
-                            cursor_top(&debugger->cursor)->graph_run, next, false, hit, error);
+                            cursor_top(&debugger->cursor)->graph_run, next, false, any, error);
 }
 
-bool stepping_test_after(struct debugger *debugger, struct breakpoint **hit, struct error *error)
+bool stepping_test_after(struct debugger *debugger, bool *any, struct error *error)
 {
     const struct completion *last = &debugger->cursor.last;
     return breakpoints_test(&debugger->breakpoints, debugger->runtime, last->graph_run, last->node,
-                            true, hit, error);
+                            true, any, error);
 }

@@ -10,14 +10,14 @@ bool stepping_advance(struct debugger *debugger, bool *completed, struct error *
 /* To the latest checkpoint at or before that step. */
 bool stepping_rewind(struct debugger *debugger, int64_t steps, struct error *error);
 
-/* The breakpoint that holds before the next node, or after the last; `*hit` is NULL for none. */
-bool stepping_test_before(struct debugger *debugger, struct breakpoint **hit, struct error *error);
-bool stepping_test_after(struct debugger *debugger, struct breakpoint **hit, struct error *error);
+/* Whether any breakpoint holds before the next node, or after the last. */
+bool stepping_test_before(struct debugger *debugger, bool *any, struct error *error);
+bool stepping_test_after(struct debugger *debugger, bool *any, struct error *error);
 
-/* Each sets `debugger->stop`. The first two yield true, and the last false. `hit` is NULL for the
- * node that `until` was given. */
+/* Each sets `debugger->stop`. The first two yield true, and the last false. `hit` has no number for
+ * the node that `until` was given. */
 bool stop_after(struct debugger *debugger, enum stop_reason reason);
-bool stop_at(struct debugger *debugger, struct breakpoint *hit);
+bool stop_at(struct debugger *debugger, struct hit hit);
 bool stop_on_error(struct debugger *debugger, const struct error *error);
 
 /* `reverse-continue`, from reverse.c. */

@@ -13,4 +13,5 @@ libengine_a_SOURCES += %D%/shape_nodes.c %D%/shape_nodes.h
 libengine_a_SOURCES += %D%/size_search.c
 libengine_a_SOURCES += %D%/store.c %D%/store.h
 libengine_a_SOURCES += %D%/timeline.c %D%/timeline.h
+libengine_a_SOURCES += %D%/variables.c %D%/variables.h
 libengine_a_SOURCES += %D%/viewpoint.c %D%/viewpoint.h

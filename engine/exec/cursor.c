@@ -166,14 +166,17 @@ static void complete(struct cursor *cursor, struct value **outputs, int64_t step
     cursor_set_last(cursor, (struct completion){ node, graph_run, millis, own });
 }
 
-/* Whether the user has set every output that matters, as for an operator that we do not know. */
-static bool is_supplied(const struct graph_run *graph_run, const struct node *node)
+/* Whether the user has set every output that matters, as for an operator that we do not know. One
+ * that nothing reads matters to a plan that has it as its target. */
+static bool is_supplied(const struct frame *frame, const struct node *node)
 {
+    const struct graph_run *graph_run = frame->graph_run;
     bool any = false;
     for (int i = 0; graph_run->store->overrides.count && i < node->output_count; i++) {
         const struct edge *edge = node->outputs[i];
         bool set = edge && graph_run_override(graph_run, edge);
-        if (edge && !set && (edge->reader_count || edge->is_output))
+        if (edge && !set &&
+            (edge->reader_count || edge->is_output || frame->plan->last_use[edge->slot] >= 0))
             return false;
         any |= set;
     }
@@ -185,7 +188,7 @@ static int64_t steps_to_pass(const struct cursor *cursor, const struct node *nod
                              bool has_subgraphs)
 {
     const struct graph_run *graph_run = cursor_top(cursor)->graph_run;
-    if (is_supplied(graph_run, node) || (cursor->mode == CURSOR_SKIP && !has_subgraphs))
+    if (is_supplied(cursor_top(cursor), node) || (cursor->mode == CURSOR_SKIP && !has_subgraphs))
         return 1;
     int64_t steps = 0;
     for (int i = 0; cursor->mode != CURSOR_EXECUTE && i < node->output_count; i++) {

@@ -54,11 +54,8 @@ static struct value *recompute(struct runtime *runtime, struct graph_run *graph_
         return NULL;
     if (!frugal)
         pin_what_is_at_hand(cursor_top(&side));
-    struct value *value = NULL;
-    if (cursor_finish(&side, error) && !(value = value_retain(graph_run_find(graph_run, edge)))) {
-        error_set(error, ERROR_UNSUPPORTED, "it was not run, since its other outputs are set");
-        runtime_blame(runtime, edge->producer, NULL, error);
-    }
+    struct value *value =
+        cursor_finish(&side, error) ? value_retain(graph_run_find(graph_run, edge)) : NULL;
     side_close(&side);
     if (value || frugal || error->kind != ERROR_MEMORY)
         return value;

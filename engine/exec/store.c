@@ -160,12 +160,24 @@ const struct graph_run *graph_run_loop(const struct graph_run *graph_run)
     return NULL;
 }
 
+static int64_t pass_of(const struct graph_run *graph_run)
+{
+    while (graph_run && graph_run->parent)
+        graph_run = graph_run->parent;
+    return graph_run ? graph_run->iteration : 0;
+}
+
+static bool holds_in_pass(const struct override *override, int64_t pass)
+{
+    return override->once ? pass == override->pass : pass >= override->pass;
+}
+
 struct value *graph_run_override(const struct graph_run *graph_run, const struct edge *edge)
 {
     const struct store *store = graph_run->store;
     for (size_t i = store->overrides.count; i-- > 0;) {
         const struct override *override = &store->overrides.items[i];
-        bool holds = override->edge == edge;
+        bool holds = override->edge == edge && holds_in_pass(override, pass_of(graph_run));
         for (const struct graph_run *at = graph_run; holds && at->parent; at = at->parent) {
             int64_t wanted = override->iterations[at->graph->depth];
             holds = wanted == EVERY_ITERATION || wanted == at->iteration;
@@ -230,10 +242,19 @@ void graph_run_unpin(struct graph_run *graph_run, int slot)
         let_go(graph_run, entry);
 }
 
-bool store_override(struct store *store, struct graph_run *graph_run, const struct edge *edge,
-                    const struct value *value)
+/* Whether nothing is left of the older one. Where the two only overlap, the newer wins there. */
+static bool replaces(const struct override *newer, const struct override *older)
 {
-    struct override added = { .edge = edge, .value = (struct value *)value };
+    return holds_in_pass(newer, older->pass) && (older->once || !newer->once) &&
+           memcmp(older->iterations, newer->iterations, sizeof newer->iterations) == 0;
+}
+
+static bool add_override(struct store *store, struct graph_run *graph_run, const struct edge *edge,
+                         const struct value *value, bool once)
+{
+    struct override added = {
+        .edge = edge, .value = (struct value *)value, .pass = pass_of(graph_run), .once = once
+    };
     for (const struct graph *graph = edge->graph; graph->owner; graph = graph->owner->graph) {
         const struct graph_run *running = edge->weight ? NULL : graph_run_of(graph_run, graph);
         added.iterations[graph->depth] = running ? running->iteration : EVERY_ITERATION;
@@ -245,9 +266,7 @@ bool store_override(struct store *store, struct graph_run *graph_run, const stru
     size_t kept = 0;
     for (size_t i = 0; i < store->overrides.count; i++) {
         struct override *override = &store->overrides.items[i];
-        bool replaced =
-            i + 1 < store->overrides.count &&
-            memcmp(override->iterations, added.iterations, sizeof added.iterations) == 0;
+        bool replaced = i + 1 < store->overrides.count && replaces(&added, override);
         if (override->edge == edge && (!value || replaced))
             value_release(override->value);
         else
@@ -255,4 +274,16 @@ bool store_override(struct store *store, struct graph_run *graph_run, const stru
     }
     store->overrides.count = kept;
     return true;
+}
+
+bool store_override(struct store *store, struct graph_run *graph_run, const struct edge *edge,
+                    const struct value *value)
+{
+    return add_override(store, graph_run, edge, value, false);
+}
+
+bool store_override_once(struct store *store, struct graph_run *graph_run, const struct edge *edge,
+                         const struct value *value)
+{
+    return add_override(store, graph_run, edge, value, true);
 }

@@ -38,6 +38,8 @@ enum { EVERY_ITERATION = -1 };
 struct override {
     const struct edge *edge;
     struct value *value;
+    int64_t pass;                        /* the first in which it holds */
+    bool once;                           /* and the only one */
     int64_t iterations[MAX_NESTING + 1]; /* by depth: where it holds */
 };
 
@@ -95,9 +97,11 @@ void graph_run_pin(struct graph_run *graph_run, int slot);
 void graph_run_unpin(struct graph_run *graph_run, int slot);
 
 /* Sets `edge` for the iterations that `graph_run` lies in, and for every iteration of deeper
- * loops. A NULL value removes all that was set for the edge. What depends on it is the caller's to
- * drop. */
+ * loops: from its pass on (the first, for NULL), or in that pass alone. A NULL value removes all
+ * that was set for the edge. What depends on it is the caller's to drop. */
 bool store_override(struct store *store, struct graph_run *graph_run, const struct edge *edge,
                     const struct value *value);
+bool store_override_once(struct store *store, struct graph_run *graph_run, const struct edge *edge,
+                         const struct value *value);
 
 #endif

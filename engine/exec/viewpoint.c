@@ -37,6 +37,24 @@ static const struct edge *pick(const struct edge *const *edges, int count, int64
     return NULL;
 }
 
+/* As #5 and #3/body/#1 are, and #3/body/name is not. */
+static bool is_node_id(const char *name)
+{
+    const char *last = strrchr(name, '#');
+    return name[0] == '#' && last[1] && !last[1 + strspn(last + 1, "0123456789")];
+}
+
+/* The first output that the node has. */
+static const struct edge *result_of(const struct node *node, struct error *error)
+{
+    for (int i = 0; node && i < node->output_count; i++)
+        if (node->outputs[i])
+            return node->outputs[i];
+    if (node)
+        error_set(error, ERROR_USAGE, "%s has no output", label_node(node).text);
+    return NULL;
+}
+
 const struct edge *viewpoint_edge(const struct viewpoint *viewpoint, const char *name,
                                   struct error *error)
 {
@@ -44,6 +62,8 @@ const struct edge *viewpoint_edge(const struct viewpoint *viewpoint, const char 
     const struct graph *graph = model->graph;
     const struct node *node = viewpoint->node;
     int64_t number;
+    if (is_node_id(name) && !select_has_edge(model, graph_of(viewpoint), name))
+        return result_of(select_node(model, name, error), error);
     if (name[0] != '$' || select_has_edge(model, graph_of(viewpoint), name))
         return select_edge(model, graph_of(viewpoint), name, error);
     if (is_numbered(name, "$input", &number))
@@ -57,23 +77,46 @@ const struct edge *viewpoint_edge(const struct viewpoint *viewpoint, const char 
                     error);
     if (is_of_node(name))
         error_set(error, ERROR_USAGE, "%s belongs to the node that just ran, and none has", name);
+    else if (viewpoint->variables && variables_has(viewpoint->variables, name))
+        error_set(error, ERROR_USAGE, "%s is a value of yours, and no tensor of the model", name);
     else
-        error_set(
-            error, ERROR_USAGE,
-            "there is no %s; there are $in0, $out, $input0, $output0, $iter, $pass and $sample",
-            name);
+        error_set(error, ERROR_USAGE,
+                  "there is no %s; there are $in0, $out, $input0, $output0, $iter, $pass and "
+                  "$sample%s",
+                  name,
+                  viewpoint->variables
+                      ? ", and `set $NAME = EXPR` makes a variable"
+                      : ". A feed takes no variables, since going back evaluates it again");
     return NULL;
+}
+
+/* Whether the model or the run gives the name a meaning. */
+static bool is_of_run(const struct viewpoint *viewpoint, const char *name)
+{
+    const struct model *model = viewpoint->runtime->model;
+    int64_t number;
+    name += text_starts_with(name, OTHER) ? strlen(OTHER) : 0;
+    return select_has_edge(model, graph_of(viewpoint), name) || is_of_node(name) ||
+           is_numbered(name, "$input", &number) || is_numbered(name, "$output", &number) ||
+           strcmp(name, "$iter") == 0 || strcmp(name, "$pass") == 0 ||
+           strcmp(name, "$sample") == 0 ||
+           (is_node_id(name) && select_node(model, name, &(struct error){ 0 }));
+}
+
+static bool is_of_user(const struct viewpoint *viewpoint, const char *name)
+{
+    return viewpoint->variables && variables_has(viewpoint->variables, name) &&
+           !is_of_run(viewpoint, name);
+}
+
+bool viewpoint_is_variable(const struct viewpoint *viewpoint, const char *name)
+{
+    return variables_is_name(name) && !is_of_run(viewpoint, name);
 }
 
 static bool has_name(void *context, const char *name)
 {
-    const struct viewpoint *viewpoint = context;
-    int64_t number;
-    name += text_starts_with(name, OTHER) ? strlen(OTHER) : 0;
-    return select_has_edge(viewpoint->runtime->model, graph_of(viewpoint), name) ||
-           is_of_node(name) || is_numbered(name, "$input", &number) ||
-           is_numbered(name, "$output", &number) || strcmp(name, "$iter") == 0 ||
-           strcmp(name, "$pass") == 0 || strcmp(name, "$sample") == 0;
+    return is_of_run(context, name) || is_of_user(context, name);
 }
 
 static struct value *get_iteration(const struct viewpoint *viewpoint, struct error *error)
@@ -98,6 +141,8 @@ static struct value *get_sample(const struct runtime *runtime, struct error *err
 static struct value *get_name(void *context, const char *name, struct error *error)
 {
     const struct viewpoint *viewpoint = context;
+    if (is_of_user(viewpoint, name))
+        return variables_get(viewpoint->variables, name, error);
     if (strcmp(name, "$iter") == 0)
         return get_iteration(viewpoint, error);
     if (strcmp(name, "$sample") == 0)

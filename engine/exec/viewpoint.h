@@ -3,6 +3,7 @@
 #define ENGINE_EXEC_VIEWPOINT_H
 
 #include "engine/exec/cursor.h"
+#include "engine/exec/variables.h"
 #include "engine/expr/expr.h"
 
 struct viewpoint {
@@ -10,11 +11,15 @@ struct viewpoint {
     struct graph_run *graph_run; /* where tensors are looked up; NULL to check names only */
     const struct node *node;     /* whose are $in0 and $out; may be NULL */
     struct graph_run *node_graph_run;
+    const struct variables *variables; /* NULL for what must give the same when it is replayed */
 };
 
-/* The edge that a tensor's name or $in0, $out, $input0 or $output0 stands for. */
+/* The edge that a tensor's name, #5, $in0, $out, $input0 or $output0 stands for. */
 const struct edge *viewpoint_edge(const struct viewpoint *viewpoint, const char *name,
                                   struct error *error);
+
+/* Whether `set` may take the name for a variable: no tensor has it, and it has no meaning here. */
+bool viewpoint_is_variable(const struct viewpoint *viewpoint, const char *name);
 
 /* For expressions. It borrows the viewpoint. */
 struct expr_names viewpoint_names(const struct viewpoint *viewpoint);

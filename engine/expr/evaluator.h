@@ -41,7 +41,10 @@ struct operand evaluator_call(struct evaluator *evaluator, const char *name);
  * looking at a tensor does not overflow it. */
 struct value *operand_widened(struct evaluator *evaluator, struct operand operand);
 
-/* The type that two operands meet in, as in NumPy. */
+/* Whether every element keeps its value in that type, apart from the rounding of a float. */
+bool operand_fits(struct operand operand, enum dtype dtype);
+
+/* The type that two operands meet in, as in NumPy, or a wider one where a number needs it. */
 enum dtype operands_type(struct operand a, struct operand b);
 
 /* An operator such as "Add" or "Less" on two operands. */

@@ -31,6 +31,9 @@ struct value *expr_assign(const struct value *whole, const char *slice, const st
                           const struct expr_names *names, struct machine *machine,
                           struct error *error);
 
+/* Whether `set` can put the value into a tensor of that type: no number may wrap. */
+bool expr_check_range(const struct value *value, enum dtype dtype, struct error *error);
+
 /* The functions' names, for completion and help; NULL after the last. */
 const char *expr_function_name(size_t index);
 

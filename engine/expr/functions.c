@@ -124,24 +124,33 @@ static struct value *apply_transpose(struct call *call, struct value *x)
                       x);
 }
 
-/* The arguments from `first` on, in one type: their own where they agree, and literals follow it.
- */
+static struct operand meet(struct operand a, struct operand b, struct value *type)
+{
+    struct operand typed_in = a.literal ? a : b, own = a.literal ? b : a;
+    bool follows = a.literal != b.literal && operand_fits(typed_in, own.value->dtype) &&
+                   (dtype_is_float(own.value->dtype) || !dtype_is_float(typed_in.value->dtype));
+    enum dtype dtype = follows ? own.value->dtype : operands_type(a, b);
+    *type = (struct value){ .dtype = dtype };
+    return (struct operand){ type, false };
+}
+
+/* The arguments from `first` on, in one type: the tensors' own where they agree, and literals
+ * follow it where they fit it. */
 static void unify(struct call *call, int first, const struct value **values)
 {
-    struct operand widest = call->arguments[first];
-    for (int i = first + 1; i < call->count; i++) {
-        struct operand next = call->arguments[i];
-        bool follows = next.literal != widest.literal &&
-                       (dtype_is_float((next.literal ? widest : next).value->dtype) ||
-                        !dtype_is_float((next.literal ? next : widest).value->dtype));
-        if (follows)
-            widest = next.literal ? widest : next;
-        else if (widest.value)
-            widest.value = op_convert(call->run, widest.value, operands_type(widest, next));
-        if (!widest.value)
-            return;
+    struct value type;
+    struct operand widest = { 0 };
+    for (int literals = 0; literals < 2; literals++) {
+        for (int i = first; i < call->count; i++) {
+            struct operand next = call->arguments[i];
+            if (next.literal != literals)
+                continue;
+            bool has_tensor = widest.value && !widest.literal;
+            widest = widest.value ? meet(widest, next, &type) : next;
+            widest.literal = next.literal && !has_tensor;
+        }
     }
-    for (int i = first; i < call->count; i++)
+    for (int i = first; widest.value && i < call->count; i++)
         values[i] = op_convert(call->run, call->arguments[i].value, widest.value->dtype);
 }
 

@@ -1,4 +1,5 @@
 /* Types and arithmetic in expressions. */
+#include <math.h>
 #include <string.h>
 
 #include "engine/expr/evaluator.h"
@@ -25,6 +26,33 @@ static bool has_negative(const struct value *value)
     return false;
 }
 
+bool operand_fits(struct operand operand, enum dtype dtype)
+{
+    const double rounding = 0x1p-8; /* of bfloat16 */
+    const struct value *value = operand.value;
+    bool is_real = value_is_real(value) && dtype_in(dtype, TYPES_REAL);
+    for (int64_t i = 0; is_real && value->dtype != dtype && i < value->count; i++) {
+        uint64_t element, back = 0;
+        double given = tensor_f64(value, i), held;
+        convert(dtype, &element, value->dtype, tensor_at(value, i), 1);
+        convert(DTYPE_F64, &held, dtype, &element, 1);
+        convert(value->dtype, &back, dtype, &element, 1);
+        bool fits;
+        if (dtype_is_float(dtype))
+            fits = held == given ||
+                   (isfinite(given) && fabs(held - given) <= rounding * fabs(given)) ||
+                   (isnan(held) && isnan(given));
+        else if (dtype_is_float(value->dtype))
+            fits = held == trunc(given);
+        else
+            fits =
+                held == given && memcmp(&back, tensor_at(value, i), dtype_size(value->dtype)) == 0;
+        if (!fits)
+            return false;
+    }
+    return true;
+}
+
 enum dtype operands_type(struct operand a, struct operand b)
 {
     enum dtype x = a.value->dtype, y = b.value->dtype;
@@ -34,7 +62,7 @@ enum dtype operands_type(struct operand a, struct operand b)
         const struct value *typed_in = a.literal ? a.value : b.value;
         enum dtype own = a.literal ? y : x;
         if (dtype_is_float(own))
-            return widened(own);
+            return operand_fits(a.literal ? a : b, widened(own)) ? widened(own) : DTYPE_F64;
         if (own == DTYPE_U64 && !dtype_is_float(typed_in->dtype) && !has_negative(typed_in))
             return own;
     }
@@ -128,4 +156,13 @@ bool operand_to_int(struct evaluator *evaluator, struct operand operand, const c
     if (value->dtype == DTYPE_U64 && *number < 0)
         *number = INT64_MAX;
     return true;
+}
+
+bool expr_check_range(const struct value *value, enum dtype dtype, struct error *error)
+{
+    return !dtype_is_integer(dtype) ||
+           operand_fits((struct operand){ (struct value *)value, false }, dtype) ||
+           error_fail(error, ERROR_USAGE,
+                      "the value has a number that %s cannot hold; %s(EXPR) converts it anyway",
+                      dtype_name(dtype), dtype_table[dtype].brief);
 }

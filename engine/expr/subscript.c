@@ -1,9 +1,8 @@
-/* NumPy's subscripts: integers, slices, ..., None, and one tensor of indices or a mask. */
+/* NumPy's subscripts: integers, slices, ..., None, lists of indices and masks. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/expr/evaluator.h"
-#include "engine/kernels/array/inspect.h"
+#include "engine/expr/selection.h"
 
 enum { MOST_SUBSCRIPTS = 2 * MAX_RANK };
 
@@ -91,34 +90,65 @@ static bool read_slice(struct evaluator *evaluator, const struct operand *parts,
     return true;
 }
 
-/* What the subscripts select of a tensor: its shape, and where its elements lie. */
-struct selection {
-    struct shape shape;
-    struct layout layout;
-};
-
-static bool add_axis(struct evaluator *evaluator, struct selection *selection, int64_t size,
-                     int64_t stride)
+/* The subscript's list of indices or mask, or NULL where it is of another kind. */
+static const struct value *array_of(const struct subscript *subscript)
 {
-    if (selection->shape.rank == MAX_RANK)
-        return op_fail(&evaluator->run, ERROR_USAGE, "a tensor may have %d axes at most", MAX_RANK);
-    selection->shape.dims[selection->shape.rank++] = size;
-    layout_add(&selection->layout, size, stride);
-    return true;
+    const struct value *index = subscript->kind == INDEX ? subscript->parts[0].value : NULL;
+    return index && index->kind == VALUE_TENSOR && (index->shape.rank || index->dtype == DTYPE_BOOL)
+               ? index
+               : NULL;
+}
+
+static int axes_taken(const struct subscript *subscript)
+{
+    const struct value *array = array_of(subscript);
+    if (array && array->dtype == DTYPE_BOOL)
+        return array->shape.rank;
+    return subscript->kind == INDEX || subscript->kind == SLICE;
+}
+
+/* As in NumPy, the axes of lists and masks stand where those do if they are neighbours, with single
+ * indices counted among them, and else first. */
+static bool indices_are_neighbours(const struct subscripts *subscripts)
+{
+    int stretches = 0;
+    for (int i = 0; i < subscripts->count; i++)
+        stretches +=
+            subscripts->items[i].kind == INDEX && (!i || subscripts->items[i - 1].kind != INDEX);
+    return stretches <= 1;
+}
+
+static bool select_along(struct evaluator *evaluator, const struct value *tensor,
+                         const struct subscript *item, int axis, struct selection *selection)
+{
+    if (array_of(item))
+        return selection_add_array(&evaluator->run, selection, tensor, axis, array_of(item));
+    const struct shape *shape = &tensor->shape;
+    int64_t stride = shape_product(shape, axis + 1, shape->rank), start = 0, count, step;
+    bool ok;
+    if (item->kind == INDEX)
+        ok = read_index(evaluator, item->parts[0],
+                        label_printf("axis %d of %s", axis, label_value(tensor).text).text,
+                        shape->dims[axis], &start);
+    else
+        ok = read_slice(evaluator, item->parts, shape->dims[axis], &start, &count, &step) &&
+             selection_add_axis(&evaluator->run, selection, count, count > 1 ? step * stride : 0);
+    selection->offset += ok ? start * stride : 0;
+    return ok;
 }
 
 static bool select_part(struct evaluator *evaluator, const struct value *tensor,
                         const struct subscripts *subscripts, struct selection *selection)
 {
+    struct op_run *run = &evaluator->run;
     const struct shape *shape = &tensor->shape;
     int used = 0, ellipses = 0, axis = 0;
     for (int i = 0; i < subscripts->count; i++) {
-        used += subscripts->items[i].kind == INDEX || subscripts->items[i].kind == SLICE;
+        used += axes_taken(&subscripts->items[i]);
         ellipses += subscripts->items[i].kind == ELLIPSIS;
     }
     if (tensor->kind != VALUE_TENSOR || used > shape->rank || ellipses > 1)
-        return op_fail(&evaluator->run, ERROR_USAGE, "too many subscripts for %s",
-                       label_value(tensor).text);
+        return op_fail(run, ERROR_USAGE, "too many subscripts for %s", label_value(tensor).text);
     int64_t strides[MAX_RANK];
     shape_strides(shape, strides);
     *selection = (struct selection){ 0 };
@@ -126,52 +156,25 @@ static bool select_part(struct evaluator *evaluator, const struct value *tensor,
     bool ok = true;
     for (int i = 0; ok && i <= subscripts->count; i++) {
         const struct subscript *item = i < subscripts->count ? &subscripts->items[i] : NULL;
-        int64_t start = 0, count, step;
         if (!item || item->kind == ELLIPSIS) {
             for (int end = item ? axis + shape->rank - used : shape->rank; ok && axis < end; axis++)
-                ok = add_axis(evaluator, selection, shape->dims[axis], strides[axis]);
-            continue;
+                ok = selection_add_axis(run, selection, shape->dims[axis], strides[axis]);
+        } else if (item->kind == NEW_AXIS) {
+            ok = selection_add_axis(run, selection, 1, 0);
+        } else {
+            if (item->kind == INDEX && indices_are_neighbours(subscripts))
+                selection->picked_at = selection->plain.rank;
+            ok = select_along(evaluator, tensor, item, axis, selection);
+            axis += axes_taken(item);
         }
-        if (item->kind == NEW_AXIS) {
-            ok = add_axis(evaluator, selection, 1, 0);
-            continue;
-        }
-        if (item->kind == INDEX)
-            ok = read_index(evaluator, item->parts[0],
-                            label_printf("axis %d of %s", axis, label_value(tensor).text).text,
-                            shape->dims[axis], &start);
-        else
-            ok = read_slice(evaluator, item->parts, shape->dims[axis], &start, &count, &step) &&
-                 add_axis(evaluator, selection, count, count > 1 ? step * strides[axis] : 0);
-        selection->layout.offset += start * strides[axis++];
     }
     return ok;
-}
-
-/* The only subscript, where that is a mask or a list of indices. */
-static const struct value *lone_tensor(const struct subscripts *subscripts)
-{
-    const struct value *index = subscripts->items[0].parts[0].value;
-    bool lone = subscripts->count == 1 && subscripts->items[0].kind == INDEX;
-    return lone && index && index->kind == VALUE_TENSOR &&
-                   (index->shape.rank || index->dtype == DTYPE_BOOL)
-               ? index
-               : NULL;
-}
-
-static bool check_mask(struct evaluator *evaluator, const struct value *tensor,
-                       const struct value *mask)
-{
-    return shape_equal(&tensor->shape, &mask->shape) ||
-           op_fail(&evaluator->run, ERROR_USAGE, "the mask %s does not have the shape of %s",
-                   label_value(mask).text, label_value(tensor).text);
 }
 
 static struct value *take_part(struct evaluator *evaluator, struct value *value,
                                const struct subscripts *subscripts)
 {
     struct op_run *run = &evaluator->run;
-    const struct value *index = lone_tensor(subscripts);
     int64_t item;
     if (value->kind == VALUE_OPTIONAL && value->count)
         value = value->items[0];
@@ -181,19 +184,10 @@ static struct value *take_part(struct evaluator *evaluator, struct value *value,
                           &item)
                    ? value->items[item]
                    : NULL;
-    if (index && index->dtype != DTYPE_BOOL)
-        return APPLY(run, "Gather", value, index);
-    if (index && value->kind == VALUE_TENSOR)
-        return check_mask(evaluator, value, index)
-                   ? APPLY(run, "Compress", value, op_view(run, index, SHAPE(index->count)))
-                   : NULL;
-
     struct selection selection;
     if (op_failed(run) || !select_part(evaluator, value, subscripts, &selection))
         return NULL;
-    struct value *part =
-        inspect_part(run->machine, value, &selection.layout, &selection.shape, run->error);
-    return value_lend(run->arena, part, run->error);
+    return selection_read(run, &selection, value);
 }
 
 struct operand evaluator_subscript(struct evaluator *evaluator, struct operand operand)
@@ -212,31 +206,10 @@ struct value *evaluator_assign(struct evaluator *evaluator, const struct value *
     struct op_run *run = &evaluator->run;
     struct subscripts subscripts;
     struct selection selection;
-    struct shape both;
-    if (!read_subscripts(evaluator, &subscripts) || !(part = op_convert(run, part, whole->dtype)))
+    if (!read_subscripts(evaluator, &subscripts) ||
+        !expr_check_range(part, whole->dtype, run->error) ||
+        !(part = op_convert(run, part, whole->dtype)) ||
+        !select_part(evaluator, whole, &subscripts, &selection))
         return NULL;
-    const struct value *mask = lone_tensor(&subscripts);
-    if (mask && mask->dtype == DTYPE_BOOL && part->count == 1)
-        return check_mask(evaluator, whole, mask)
-                   ? APPLY(run, "Where", mask, op_view(run, part, SHAPE_SCALAR), whole)
-                   : NULL;
-    if (!select_part(evaluator, whole, &subscripts, &selection))
-        return NULL;
-    if (part->kind != VALUE_TENSOR || !shape_broadcast(&part->shape, &selection.shape, &both) ||
-        shape_product(&both, 0, both.rank) != layout_count(&selection.layout)) {
-        error_set(run->error, ERROR_USAGE, "%s does not fit the slice, which has the shape %s",
-                  label_value(part).text, label_shape(&selection.shape).text);
-        return NULL;
-    }
-
-    size_t size = dtype_size(whole->dtype);
-    struct value *spread = op_tensor(run, whole->dtype, &both),
-                 *copy = op_tensor(run, whole->dtype, &whole->shape);
-    if (op_failed(run))
-        return NULL;
-    struct layout source = layout_broadcast(&part->shape, &both);
-    strided_gather(run->machine, spread->data, part->data, &source, size);
-    memcpy(copy->data, whole->data, value_bytes(whole));
-    strided_scatter(run->machine, copy->data, &selection.layout, spread->data, size);
-    return tensor_seal(copy, run->error) ? copy : NULL;
+    return selection_replace(run, &selection, whole, part);
 }

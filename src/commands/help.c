@@ -16,16 +16,19 @@ static const struct topic {
       "A tensor is its name as it is; @191 where that could be a number; any name in backticks; or "
       "#3/body/name. "
       "$in0, $in1, $out and $out1 are those of the node that just ran or failed, and $input0 and "
-      "$output0 the graph's.\n"
+      "$output0 the graph's. A node's position, as in #12, stands for its first output.\n"
+      "$1, $2 and so on are the values that print has shown; $ is the last, $$ the one before it, "
+      "and $$3 lies three before the last. `set $a = 3` makes a variable.\n"
       "A pattern is a glob over names, op:GLOB, or scope:GLOB over module paths." },
     { "expressions", "slices, arithmetic and functions",
       "An expression has tensors, numbers, lists such as [[1,2],[3,4]], NumPy's subscripts such as "
-      "x[0, :3, ..., -1], "
+      "x[0, :3, ..., -1], also with lists and masks as in x[:, [0, 2]] and x[x > 0], "
       "the operators + - * / // % ** @ and comparisons (with spaces around them, since names hold "
       "/ and -), and, or, "
       "not, and functions. Reductions take an axis, as in max(x, 1) or max(x, axis=1). A type's "
       "name converts, as in "
-      "f16(x). Arithmetic is done in float32 and int64 at least." },
+      "f16(x). Arithmetic is done in float32 and int64 at least, and a number that a "
+      "tensor's type cannot hold widens the result." },
 };
 
 /* Breaks lines at spaces. */

@@ -176,7 +176,9 @@ struct reply *session_run_typed(struct session *session, const char *line)
 {
     if (!line[strspn(line, BLANKS)])
         return session->repeated ? session_run(session, session->repeated) : NULL;
+    session->typed = true;
     struct reply *reply = session_run(session, line);
+    session->typed = false;
     const struct command *command =
         reply_is_ok(reply) ? command_find(reply_get(reply, "command")->string, &(struct error){ 0 })
                            : NULL;

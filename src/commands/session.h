@@ -25,6 +25,7 @@ struct session {
     struct roofline roofline;
     enum exit_code code;
     bool quitting;
+    bool typed;        /* the line in hand was typed at a prompt, or follows from one that was */
     bool interrupted;  /* the last command was */
     bool is_demo;      /* the model has no file */
     bool said_made_up; /* since the inputs last changed */

@@ -355,3 +355,23 @@ def test_profile_leaves_the_run_where_it_was(loop):
         "Loop": 1,
     }
     assert step["stop"]["node"]["id"] == "#1/body/#0"
+
+
+def test_set_holds_from_its_pass_on_or_once(tmp_path):
+    nodes = [node("Identity", "x", "a"), node("Add", "a one", "y")]
+    path = save(tmp_path, make_model(nodes, {"x": (I64, [])}, "y", {"one": np.array(1)}))
+    start = "input x=0", "feed x = y", "b #1 if $pass == 3", "run --passes 6", "delete"
+    for line, last in ("a = 100", 101), ("--once a = 100", 103), ("one = 10", 33):
+        replies = ask(path, *start, f"set {line}", "p x", "c", "p y", "run --passes 3", "p y")
+        assert printed(replies) == [3, last, 3]
+
+
+def test_set_leaves_a_sibling_that_nothing_reads(tmp_path):
+    nodes = [node("Split", "x", "a b", num_outputs=2), node("Neg", "a", "y")]
+    path = save(tmp_path, make_model(nodes, "", "y", {"x": np.arange(4)}))
+    assert printed(ask(path, "run", "set a = [5, 5]", "p b", "p y")) == [[2, 3], [-5, -5]]
+
+
+def test_reverse_continue_stops_at_a_loops_own_breakpoint(loop):
+    replies = ask(loop, "b #1", "b #1/body/#0", "run", "c", "rc", "rc")
+    assert stops(replies)[2:] == [("breakpoint", "#1"), ("step", None)]

@@ -26,6 +26,16 @@ def test_a_fatal_signal_removes_what_is_half_written(tmp_path, number):
     assert (tmp_path / "y.csv").read_text() == "old"
 
 
+def test_an_archive_has_no_second_temporary_file(tmp_path):
+    nodes = [node("RandomNormal", "", [f"y{i}"], shape=[1 << 20]) for i in range(200)]
+    model = save(tmp_path, make_model(nodes, "", "y0"))
+    child = subprocess.Popen([PROGRAM, "-c", "dump y* y.npz", model], cwd=tmp_path)
+    wait_for(child, lambda: any(p.stat().st_size for p in tmp_path.glob("y.npz*")), "a member")
+    child.terminate()
+    assert child.wait(PATIENCE) == -signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
+
+
 def test_an_ignored_hangup_stays_ignored(tmp_path):
     child = start_dump(
         tmp_path, "y.csv", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)

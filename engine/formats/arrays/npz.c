@@ -97,10 +97,10 @@ static void discard(void *zip)
     zip_discard(zip);
 }
 
-static zip_t *open_zip(const char *path, int flags, struct error *error)
+static zip_t *open_zip(const char *path, struct error *error)
 {
     int code;
-    zip_t *zip = zip_open(path, flags, &code);
+    zip_t *zip = zip_open(path, ZIP_RDONLY, &code);
     if (!zip) {
         zip_error_t cause;
         zip_error_init_with_code(&cause, code);
@@ -116,7 +116,7 @@ static zip_t *open_zip(const char *path, int flags, struct error *error)
 static bool npz_open(struct archive *archive, const char *path, struct arena *arena,
                      struct error *error)
 {
-    zip_t *zip = open_zip(path, ZIP_RDONLY, error);
+    zip_t *zip = open_zip(path, error);
     if (!zip)
         return false;
     if (!arena_defer(arena, discard, zip))
@@ -207,10 +207,48 @@ static bool add_member(zip_t *zip, struct member *member, struct arena *arena)
     return added >= 0 && zip_set_file_compression(zip, (zip_uint64_t)added, ZIP_CM_STORE, 0) == 0;
 }
 
+/* libzip would write to a temporary file of its own, which a signal would leave behind. So it is
+ * given the output's stream, as an empty archive that it may write to. */
+static zip_int64_t serve_stream(void *stream, void *data, zip_uint64_t length,
+                                zip_source_cmd_t command)
+{
+    const zip_source_args_seek_t *seek = data;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    case ZIP_SOURCE_STAT:
+        zip_stat_init(data);
+        ((zip_stat_t *)data)->valid = ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+    case ZIP_SOURCE_WRITE:
+        return fwrite(data, 1, length, stream) == length ? (zip_int64_t)length : -1;
+    case ZIP_SOURCE_SEEK_WRITE:
+        return fseeko(stream, seek->offset, seek->whence);
+    case ZIP_SOURCE_TELL_WRITE:
+        return ftello(stream);
+    case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&(zip_error_t){ .zip_err = ZIP_ER_WRITE, .sys_err = errno }, data,
+                                 length);
+    default:
+        return 0;
+    }
+}
+
+static zip_t *create_zip(FILE *stream, struct error *error)
+{
+    zip_source_t *source = zip_source_function_create(serve_stream, stream, NULL);
+    zip_t *zip = source ? zip_open_from_source(source, ZIP_CREATE | ZIP_TRUNCATE, NULL) : NULL;
+    if (!zip) {
+        zip_source_free(source);
+        (void)error_no_memory(error);
+    }
+    return zip;
+}
+
 static bool npz_write(struct output *output, const struct archive *archive, struct pool *pool,
                       struct error *error)
 {
-    zip_t *zip = open_zip(output->temporary, ZIP_CREATE | ZIP_TRUNCATE, error);
+    zip_t *zip = create_zip(output->stream, error);
     if (!zip)
         return false;
     error_clear(error);

@@ -66,8 +66,10 @@ static struct value *new_value(struct invocation *invocation, const struct edge 
     }
     if (spreads && (slice || fact->rank > 0))
         return NULL;
-    struct value *value = tensor_convert(
-        &debugger->pool, given, fact->dtype ? fact->dtype : likely_type(facts, edge, given), error);
+    enum dtype dtype = fact->dtype ? fact->dtype : likely_type(facts, edge, given);
+    if (!expr_check_range(given, dtype, error))
+        return NULL;
+    struct value *value = tensor_convert(&debugger->pool, given, dtype, error);
     struct draft draft;
     if (value)
         fact_from_value(draft_init(&draft), value);
@@ -79,16 +81,52 @@ static struct value *new_value(struct invocation *invocation, const struct edge 
 
 /* A replay that fails on the new value has still set it. */
 static bool override(struct invocation *invocation, const struct edge *edge,
-                     const struct value *value)
+                     const struct value *value, bool once)
 {
-    bool ok = debugger_override(invocation->debugger, edge, value, invocation->error);
+    bool ok = (once ? debugger_override_once : debugger_override)(invocation->debugger, edge, value,
+                                                                  invocation->error);
     if (!ok && invocation->error->node)
         reply_stop(invocation, false);
     return ok;
 }
 
+static bool set_variable(struct invocation *invocation, const char *name, const char *slice)
+{
+    struct debugger *debugger = invocation->debugger;
+    struct error *error = invocation->error;
+    if (option_given(invocation, "--once"))
+        return error_fail(error, ERROR_USAGE, "--once is for the model's tensors, and %s is none",
+                          name);
+    const struct value *value = take_value(invocation);
+    if (value && slice) {
+        struct viewpoint viewpoint = debugger_viewpoint(debugger);
+        struct expr_names names = viewpoint_names(&viewpoint);
+        struct value *old = viewpoint_evaluate(&viewpoint, name, error);
+        struct value *changed =
+            old ? expr_assign(old, slice, value, &names, &debugger->machine, error) : NULL;
+        value = value_lend(invocation->arena, changed, error);
+        value_release(old);
+    }
+    if (!value || !variables_set(&debugger->variables, name, value, error))
+        return false;
+    struct reply *object = reply_object(invocation->reply, "variable", TENSOR_LAYOUT);
+    reply_string(object, "name", name);
+    reply_type_of(object, value);
+    reply_layout(invocation->reply, "set {variable}");
+    return true;
+}
+
+/* gdb's `set var $a = 3`. A tensor may be called var too. */
+static void skip_var(struct invocation *invocation)
+{
+    const char *after = next_word(invocation->arguments);
+    if (*after && *after != '=' && !take_keyword(invocation, "var"))
+        take_keyword(invocation, "variable");
+}
+
 static bool set_command(struct invocation *invocation)
 {
+    skip_var(invocation);
     const char *target = take_assigned(invocation);
     if (!target)
         return fail_usage(invocation);
@@ -100,25 +138,41 @@ static bool set_command(struct invocation *invocation)
         slice ? arena_string(invocation->arena, target, (size_t)(slice - target)) : target;
     if (!name)
         return error_no_memory(invocation->error);
+    struct viewpoint viewpoint = debugger_viewpoint(invocation->debugger);
+    if (viewpoint_is_variable(&viewpoint, name))
+        return set_variable(invocation, name, slice);
+    bool once = option_given(invocation, "--once");
+    int64_t pass = cursor_pass(&invocation->debugger->cursor);
     const struct edge *edge = find_edge(invocation, name);
     const struct value *given = edge ? take_file_or_value(invocation, edge) : NULL;
     const struct value *value =
         given ? value_lend(invocation->arena, new_value(invocation, edge, slice, given),
                            invocation->error)
               : NULL;
-    if (!value || !override(invocation, edge, value))
+    if (!value || !override(invocation, edge, value, once))
         return false;
 
     struct draft draft;
     fact_from_value(draft_init(&draft), value);
     reply_tensor(invocation->reply, "tensor", edge->name, &draft.fact, TENSOR_LAYOUT);
-    reply_layout(invocation->reply, "set {tensor}");
+    if (once || pass) {
+        reply_int(invocation->reply, "pass", pass);
+        reply_bool(invocation->reply, "once", once);
+    }
+    reply_layout(invocation->reply, once   ? "set {tensor} in pass {pass} only"
+                                    : pass ? "set {tensor} from pass {pass} on"
+                                           : "set {tensor}");
     return true;
 }
 
 static bool unset_command(struct invocation *invocation)
 {
     const struct store *store = &invocation->debugger->runtime->store;
+    if (variables_unset(&invocation->debugger->variables, invocation->arguments)) {
+        reply_string(reply_list(invocation->reply, "unset"), NULL, invocation->arguments);
+        reply_layout(invocation->reply, "unset {unset}");
+        return true;
+    }
     const struct edge *edge =
         *invocation->arguments ? find_edge(invocation, invocation->arguments) : NULL;
     if (*invocation->arguments && !edge)
@@ -130,7 +184,7 @@ static bool unset_command(struct invocation *invocation)
         if (edge && set != edge)
             continue;
         reply_string(list, NULL, set->name);
-        if (!override(invocation, set, NULL))
+        if (!override(invocation, set, NULL, false))
             return false;
         any = true;
         i = 0;
@@ -143,11 +197,13 @@ static bool unset_command(struct invocation *invocation)
 const struct command set_commands[] = {
     { .name = "set",
       .usage = "TENSOR[SLICE] = EXPR|FILE",
-      .summary = "change a tensor in memory",
+      .options = OPTIONS({ "--once", NULL }),
+      .summary = "change a tensor in memory, or set a variable",
       .help = "Changes an activation or a weight in memory, or supplies an unknown operator's "
-              "output. What depends on "
-              "it is computed again. Inside a loop it holds for that iteration only. It holds "
-              "until unset.",
+              "output. What depends on it is computed again. Inside a loop it holds for that "
+              "iteration only. In a run of several passes it holds from the present pass on, or "
+              "with --once in that pass alone. It holds until unset, also in later runs. A name of "
+              "your own, as in `set $limit = 3`, makes a variable for expressions and conditions.",
       .example = "set logits[0,7] = 0",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS | COMPLETE_FILES,
@@ -155,7 +211,8 @@ const struct command set_commands[] = {
     { .name = "unset",
       .usage = "[TENSOR]",
       .summary = "undo set",
-      .help = "Gives the tensor, or all that were set, the model's own value again.",
+      .help = "Gives the tensor, or all that were set, the model's own value again. It also "
+              "removes a variable.",
       .example = "unset",
       .completes = COMPLETE_TENSORS,
       .handler = unset_command },

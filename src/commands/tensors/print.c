@@ -9,24 +9,51 @@
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
 
+/* The format may stand apart, as in `print /f x`. Names start with a slash too, and those win. */
+static const char *take_format(struct invocation *invocation)
+{
+    char *word = invocation->arguments;
+    if (*invocation->format || word[0] != '/' || word_end(word) != word + 2 || !*next_word(word))
+        return invocation->format;
+    struct viewpoint viewpoint = debugger_viewpoint(invocation->debugger);
+    struct expr_names names = viewpoint_names(&viewpoint);
+    return expr_check(word, &names, &(struct error){ 0 }) ? "" : take_word(invocation) + 1;
+}
+
+/* Large values may fill a part of the budget, so that the run is not starved. */
+static bool remember(struct invocation *invocation, const struct value *value)
+{
+    enum { MOST_BYTES = 256 << 20, BUDGET_PARTS = 4 };
+    struct debugger *debugger = invocation->debugger;
+    size_t share = debugger->pool.budget / BUDGET_PARTS;
+    if (!variables_remember(&debugger->variables, value, share < MOST_BYTES ? share : MOST_BYTES,
+                            invocation->error))
+        return false;
+    reply_int(invocation->reply, "history", (int64_t)debugger->variables.history.count);
+    reply_bool(invocation->reply, "_numbered", invocation->session->typed);
+    return true;
+}
+
+#define NUMBER_LAYOUT "{?{_numbered:flag}{@dim}${history} ={@} ?}"
+
 static bool print_command(struct invocation *invocation)
 {
     enum { LONGEST_BESIDE = 5 };
-    const char *format = invocation->format;
+    const char *format = take_format(invocation);
     if (*format && (format[1] || !strchr(VALUE_FORMATS, *format)))
         return error_fail(
             invocation->error, ERROR_USAGE,
             "there is no format /%s; there are /f, /e, /g (every digit), /x (bits) and /a (all)",
             format);
     const struct value *value = take_value(invocation);
-    if (!value)
+    if (!value || !remember(invocation, value))
         return false;
     reply_type_of(invocation->reply, value);
     reply_value(invocation->reply, "values", value, *format);
     bool beside = value->kind == VALUE_TENSOR && value->count <= LONGEST_BESIDE &&
                   (!value->shape.rank || value->count == value->shape.dims[value->shape.rank - 1]);
-    reply_layout(invocation->reply,
-                 beside ? "{@type}{_type}{@}  {values}" : "{@type}{_type}{@}\n{values}");
+    reply_layout(invocation->reply, beside ? NUMBER_LAYOUT "{@type}{_type}{@}  {values}"
+                                           : NUMBER_LAYOUT "{@type}{_type}{@}\n{values}");
     return true;
 }
 
@@ -171,7 +198,9 @@ const struct command print_commands[] = {
           "computed from only the "
           "nodes that it needs, and the run does not move. FORMAT is f (fixed), e (scientific), g "
           "(every digit), "
-          "x (the bits) or a (all elements, with no elision). `help expressions` has the language.",
+          "x (the bits) or a (all elements, with no elision). The value is kept as $1, $2 and so "
+          "on. "
+          "`help expressions` has the language.",
       .example = "print image[0, 0, 12:16, 12:16] * 2",
       .flags = COMMAND_COMPUTES | COMMAND_FORMAT,
       .completes = COMPLETE_TENSORS,
