@@ -34,11 +34,8 @@ bool batch_set_up(struct session *session, const struct options *options, struct
 
 static bool run_line(struct session *session, const struct options *options, const char *line)
 {
-    struct reply *reply = session_run(session, line);
-    bool written = !reply || output_reply(reply, options->json);
-    bool ok = !reply || reply_is_ok(reply);
-    reply_free(reply);
-    if (!written)
+    bool ok;
+    if (!output_replies(session, session_run(session, line), options->json, &ok))
         return give_up(session);
     return !session->quitting && (ok || options->keep_going);
 }

@@ -1,5 +1,6 @@
 #include "src/completion.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,12 +11,16 @@
 struct search {
     const char *word;
     bool quoted; /* a backtick is open */
+    bool for_shell;
     struct completions *matches;
     struct arena arena;
 };
 
-static bool is_printable(const char *name)
+/* A name with a | would start a shell command in a `pipe`, so it is not offered anywhere. */
+static bool may_be_offered(const char *name)
 {
+    if (strchr(name, '|'))
+        return false;
     struct text visible = { 0 };
     text_add_visible(&visible, name, strlen(name));
     bool same = strcmp(text_string(&visible), name) == 0;
@@ -23,10 +28,20 @@ static bool is_printable(const char *name)
     return same;
 }
 
+static bool is_plain_to_a_shell(const char *path)
+{
+    for (const char *at = path + text_starts_with(path, "~/"); *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("/._-+", *at))
+            return false;
+    return *path != '-';
+}
+
 static void offer(struct search *search, const char *candidate)
 {
+    if (candidate && search->for_shell && !is_plain_to_a_shell(candidate))
+        return;
     if (candidate && *candidate && text_starts_with(candidate, search->word) &&
-        is_printable(candidate))
+        may_be_offered(candidate))
         completions_add(search->matches, candidate);
 }
 
@@ -35,7 +50,7 @@ static void offer_name(struct search *search, const char *name)
 {
     if (search->quoted || !strpbrk(name, " ()[],=\"'"))
         offer(search, name);
-    else if (text_starts_with(name, search->word) && is_printable(name)) {
+    else if (text_starts_with(name, search->word) && may_be_offered(name)) {
         const char *quoted = arena_printf(&search->arena, "`%s`", name);
         if (quoted)
             completions_add(search->matches, quoted);
@@ -175,19 +190,32 @@ static void offer_arguments(struct search *search, const struct command *command
         offer_files(search);
 }
 
+static void offer_for_line(struct search *search, const struct model *model, const char *before)
+{
+    before += strspn(before, BLANKS);
+    const char *start = *before ? before : search->word;
+    size_t length = *start == '!' || *start == '|' ? 1 : strcspn(before, BLANKS "/");
+    const char *name = arena_string(&search->arena, start, length);
+    const struct command *command = name && *name ? command_find(name, &(struct error){ 0 }) : NULL;
+    unsigned completes = command ? command->completes : 0;
+    search->for_shell =
+        completes & COMPLETE_SHELL || (completes & COMPLETE_PIPE && strchr(start + length, '|'));
+    if (!*before)
+        offer_commands(search);
+    else if (search->for_shell)
+        offer_files(search);
+    else if (completes & COMPLETE_PIPE)
+        offer_for_line(search, model, before + length);
+    else if (command)
+        offer_arguments(search, command, model, before + strcspn(before, BLANKS));
+}
+
 void completion_find(const struct facts *facts, const char *before, const char *word,
                      struct completions *matches)
 {
     struct search search = { .word = word,
                              .quoted = text_ends_with(before, "`"),
                              .matches = matches };
-    before += strspn(before, BLANKS);
-    const char *name = arena_string(&search.arena, before, strcspn(before, BLANKS "/"));
-    const struct command *command = name && *name ? command_find(name, &(struct error){ 0 }) : NULL;
-    if (!*before)
-        offer_commands(&search);
-    else if (command)
-        offer_arguments(&search, command, facts ? facts->program->model : NULL,
-                        before + strcspn(before, BLANKS));
+    offer_for_line(&search, facts ? facts->program->model : NULL, before);
     arena_free(&search.arena);
 }

@@ -97,9 +97,7 @@ static bool answer(struct session *session, const char *line, bool typed, bool j
 {
     session->viewport = output_viewport();
     struct reply *reply = typed ? session_run_typed(session, line) : session_run(session, line);
-    bool written = !reply || output_reply(reply, json);
-    reply_free(reply);
-    return written;
+    return output_replies(session, reply, json, &(bool){ false });
 }
 
 static bool run_prompt(struct session *session, const struct host *host,

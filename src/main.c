@@ -51,6 +51,8 @@ int main(int argc, char **argv)
     options.settings.show_progress = isatty(STDERR_FILENO) ? output_progress : NULL;
     session_init(&session, options.settings);
     session.policy = options.policy;
+    session.keep_going = options.keep_going;
+    session.shell = options.json ? SHELL_CAPTURED : interactive ? SHELL_TERMINAL : SHELL_OUTPUT;
     interrupt_cleans_up();
     interrupt_sets(&session.debugger.cancel);
     enum exit_code code =
@@ -58,9 +60,10 @@ int main(int argc, char **argv)
     interrupt_sets(NULL);
 
     bool interrupted = !interactive && session.interrupted && !session.quitting;
+    int status = session.chosen_code >= 0 ? session.chosen_code : (int)code;
     session_destroy(&session);
     options_free(&options);
     if (interrupted) /* so that the shell knows, and stops a loop of its own */
         raise(SIGINT);
-    return (int)code;
+    return status;
 }

@@ -121,3 +121,14 @@ bool output_reply(const struct reply *reply, bool json)
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
     return written;
 }
+
+bool output_replies(struct session *session, struct reply *reply, bool json, bool *ok)
+{
+    for (;; reply = session_run(session, NULL)) {
+        bool written = !reply || output_reply(reply, json), more = reply_has_more(reply);
+        *ok = !reply || reply_is_ok(reply);
+        reply_free(reply);
+        if (!written || !more)
+            return written;
+    }
+}

@@ -16,6 +16,10 @@ struct viewport output_viewport(void);
  * could not be written. */
 bool output_reply(const struct reply *reply, bool json);
 
+/* Takes the reply, which may be NULL, and writes it and those of the commands that follow from it.
+ * `*ok` tells whether the last was carried out. False where one could not be written. */
+bool output_replies(struct session *session, struct reply *reply, bool json, bool *ok);
+
 /* Draws a bar over the last on standard error, or wipes it where nothing is due. */
 void output_progress(int64_t done, int64_t due, const char *noun);
 

@@ -268,6 +268,17 @@ bool breakpoints_test(struct breakpoints *breakpoints, struct runtime *runtime,
     return true;
 }
 
+static void add_due(struct breakpoints *breakpoints, const struct breakpoint *breakpoint,
+                    bool first)
+{
+    static const char mark[] = "silent\n";
+    const char *commands = breakpoint->commands ? breakpoint->commands : "";
+    bool silent = text_starts_with(commands, mark);
+    breakpoints->silent = silent && (first || breakpoints->silent);
+    if (*commands)
+        text_add(&breakpoints->due, commands + (silent ? strlen(mark) : 0));
+}
+
 struct hit breakpoints_hit(struct breakpoints *breakpoints)
 {
     struct hit hit = { 0 };
@@ -277,10 +288,10 @@ struct hit breakpoints_hit(struct breakpoints *breakpoints)
         bool stops = breakpoint->holds && !breakpoint->ignored;
         breakpoint->hits += breakpoint->holds;
         breakpoint->ignored -= breakpoint->holds && !stops;
+        if (stops)
+            add_due(breakpoints, breakpoint, !hit.number);
         if (stops && !hit.number)
             hit = (struct hit){ breakpoint->number, breakpoint->kind, breakpoint->after };
-        if (stops && breakpoint->commands)
-            text_add(&breakpoints->due, breakpoint->commands);
         if (stops && breakpoint->temporary)
             breakpoints_remove(breakpoints, breakpoint);
         else

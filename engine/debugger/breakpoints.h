@@ -29,6 +29,7 @@ struct breakpoints {
     int last_number;
     const struct variables *variables; /* for conditions; borrowed */
     struct text due; /* the commands of those that stopped the run, until a front end takes them */
+    bool silent; /* the commands of each of those start with `silent`, which is left out of `due` */
 };
 
 /* `where` is a node, a pattern, a scope, or nan, inf or empty; for the second, a tensor or a

@@ -130,6 +130,29 @@ static void on_tick(void *context)
     }
 }
 
+/* Hands back what one command has said, and leaves the job to the command that follows from it. */
+static bool run_next_command(struct worker *worker, struct job *job)
+{
+    const struct worker_setup *setup = &worker->setup;
+    struct job *done = malloc(sizeof *done);
+    if (!done)
+        return false;
+    *done = (struct job){ .kind = JOB_PROGRESS,
+                          .line = job->line,
+                          .reply = job->reply,
+                          .said = job->said,
+                          .snapshot = take_snapshot(worker) };
+    hand_back(worker, done);
+    job->said = (struct text){ 0 };
+    job->reply = setup->run(setup->context, NULL, false, job->viewport, &job->said);
+    const struct reply *line = reply_get(job->reply, "_line");
+    if (!(job->line = strdup(line ? line->string : ""))) {
+        reply_free(job->reply);
+        job->reply = NULL;
+    }
+    return true;
+}
+
 static void carry_out(struct worker *worker, struct job *job)
 {
     const struct worker_setup *setup = &worker->setup;
@@ -141,6 +164,8 @@ static void carry_out(struct worker *worker, struct job *job)
     }
     job->reply =
         setup->run(setup->context, job->line, job->kind == JOB_TYPED, job->viewport, &job->said);
+    while (reply_get(job->reply, "more") && run_next_command(worker, job))
+        continue;
     infer_from_given(worker);
     job->snapshot = take_snapshot(worker);
 }

@@ -13,7 +13,7 @@ enum job_kind {
     JOB_TYPED,
     JOB_QUIET, /* the screen's own, which the console does not show */
     JOB_QUERY,
-    JOB_PROGRESS, /* never sent: a snapshot from the middle of a run */
+    JOB_PROGRESS, /* never sent: a snapshot from the middle of a run, or a reply that more follow */
 };
 
 struct job {
@@ -30,7 +30,8 @@ struct job {
 };
 
 /* Runs a line, and adds all that it has to say to `said` as styled text. An empty line that was
- * `typed` repeats a step. NULL where there was no command. */
+ * `typed` repeats a step. NULL where there was no command. After a reply with "more", a NULL line
+ * runs the next command, whose reply has its "_line". */
 typedef struct reply *line_runner(void *context, const char *line, bool typed,
                                   struct viewport viewport, struct text *said);
 

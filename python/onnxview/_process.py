@@ -52,7 +52,7 @@ class Process:
         )
 
     def ask(self, line: str) -> Reply:
-        if not line.strip() or line.lstrip().startswith("#") or "\n" in line or "\0" in line:
+        if not line.strip() or line.lstrip().startswith("#") or set(line) & set("\n\r\0"):
             raise ValueError(f"{line!r} is not one command on one line")
         if self._messages.closed:
             raise OnnxviewError("the session is closed")
@@ -70,6 +70,9 @@ class Process:
             self._child.stdin.write(request)
             self._child.stdin.flush()
             answer: bytes = self._child.stdout.readline()
+            # Commands follow from `source` and from a breakpoint. The last of them answers.
+            while b'"more"' in answer and answer.endswith(b"\n") and json.loads(answer).get("more"):
+                answer = self._child.stdout.readline()
         except BrokenPipeError:
             return b""
         except BaseException:

@@ -5,8 +5,6 @@
 
 #include "src/commands/options.h"
 
-#define BLANKS " \t\r\n"
-
 /* Fails with the command's usage. */
 bool fail_usage(struct invocation *invocation);
 bool expect_no_more(struct invocation *invocation);

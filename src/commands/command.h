@@ -22,10 +22,11 @@ struct invocation {
 };
 
 enum command_flags {
-    COMMAND_NO_MODEL = 1, /* it works with no model open */
-    COMMAND_REPEATS = 2,  /* Enter on an empty line does it again */
-    COMMAND_FORMAT = 4,   /* it takes /FORMAT */
-    COMMAND_COMPUTES = 8, /* it may run nodes, so it says when inputs were made up */
+    COMMAND_NO_MODEL = 1,  /* it works with no model open */
+    COMMAND_REPEATS = 2,   /* Enter on an empty line does it again */
+    COMMAND_FORMAT = 4,    /* it takes /FORMAT */
+    COMMAND_COMPUTES = 8,  /* it may run nodes, so it says when inputs were made up */
+    COMMAND_VERBATIM = 16, /* a # in its arguments starts no comment */
 };
 
 /* What Tab offers for its arguments. */
@@ -36,6 +37,8 @@ enum completion_flags {
     COMPLETE_INPUTS = 8,
     COMPLETE_AXES = 16,
     COMPLETE_COMMANDS = 32,
+    COMPLETE_SHELL = 64, /* only files whose names mean nothing else to a shell */
+    COMPLETE_PIPE = 128, /* as a command line, and after a | as for a shell */
 };
 
 struct command_option {

@@ -124,8 +124,14 @@ static bool help_command(struct invocation *invocation)
 
 static bool quit_command(struct invocation *invocation)
 {
-    invocation->session->quitting = expect_no_more(invocation);
-    return invocation->session->quitting;
+    enum { HIGHEST_CODE = 255 };
+    int64_t code = -1;
+    if (*invocation->arguments &&
+        !(text_to_int(invocation->arguments, &code) && code >= 0 && code <= HIGHEST_CODE))
+        return expect_no_more(invocation);
+    invocation->session->chosen_code = (int)code;
+    invocation->session->quitting = true;
+    return true;
 }
 
 const struct command help_commands[] = {
@@ -142,10 +148,19 @@ const struct command help_commands[] = {
       .handler = help_command },
     { .name = "quit",
       .alias = "q",
-      .usage = "",
+      .usage = "[CODE]",
       .summary = "leave",
-      .help = "Leaves onnxview. In a script, it ends the script.",
+      .help = "Leaves onnxview, with this exit code where one is given. In a script, it ends the "
+              "script.",
       .example = "quit",
+      .flags = COMMAND_NO_MODEL,
+      .handler = quit_command },
+    { .name = "exit",
+      .usage = "[CODE]",
+      .release = 1,
+      .summary = "the same as quit",
+      .help = "Leaves onnxview, as `quit` does.",
+      .example = "exit",
       .flags = COMMAND_NO_MODEL,
       .handler = quit_command },
     { 0 },

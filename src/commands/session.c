@@ -8,7 +8,7 @@
 
 void session_init(struct session *session, struct settings settings)
 {
-    *session = (struct session){ .devices.budget = settings.gpu_memory };
+    *session = (struct session){ .devices.budget = settings.gpu_memory, .chosen_code = -1 };
     session->devices.child =
         (struct child){ .python = settings.python, .cancel = &session->debugger.cancel };
     settings.devices = &session->devices;
@@ -21,6 +21,9 @@ void session_destroy(struct session *session)
         free(session->displays.items[i].expression);
     free(session->displays.items);
     free(session->repeated);
+    scripts_destroy(&session->scripts);
+    log_close(&session->log);
+    free(session->log.path);
     debugger_destroy(&session->debugger);
     devices_close(&session->devices);
 }
@@ -90,17 +93,56 @@ static void add_notes(struct reply *reply, const struct text *notes)
     }
 }
 
+/* As in gdb: a breakpoint's commands end where one moves the run, and `silent` hides the stop. */
+static bool follow_stop(struct invocation *invocation)
+{
+    struct scripts *scripts = &invocation->session->scripts;
+    const struct script *script = scripts_current(scripts);
+    if (script && !script->path) {
+        if (*script->rest)
+            text_add(&invocation->notes,
+                     "the breakpoint's further commands were left out, since the run has moved\n");
+        scripts_drop_current(scripts);
+    }
+    const struct text *due = &invocation->debugger->breakpoints.due;
+    if (due->failed)
+        return error_no_memory(invocation->error);
+    if (invocation->debugger->breakpoints.silent)
+        reply_layout(invocation->reply, "");
+    return !due->length || scripts_add_lines(scripts, text_string(due), invocation->error);
+}
+
+/* Settles which commands follow this one. */
+static bool follow_up(struct invocation *invocation, bool ok)
+{
+    struct session *session = invocation->session;
+    struct error *error = invocation->error;
+    ok = ok && (!reply_get(invocation->reply, "stop") || follow_stop(invocation));
+    text_free(&session->debugger.breakpoints.due);
+    session->debugger.breakpoints.silent = false;
+    const struct script *script = scripts_current(&session->scripts);
+    if (!ok && script && script->path)
+        error_prefix(error, "%s:%d: ", script->path, script->line);
+    if (session->quitting || (!ok && (!session->keep_going || error->kind == ERROR_INTERRUPT)))
+        scripts_drop_all(&session->scripts);
+    if (scripts_have_more(&session->scripts))
+        reply_bool(invocation->reply, "more", true);
+    else if (!session->pipes)
+        session->debugger.cancel = false;
+    return ok;
+}
+
 static struct reply *conclude(struct invocation *invocation, bool ok)
 {
     struct session *session = invocation->session;
     struct reply *reply = invocation->reply;
     const struct error *error = invocation->error;
+    ok = follow_up(invocation, ok);
     add_notes(reply, &invocation->notes);
     text_free(&invocation->notes);
     if (!ok)
         reply_string(reply, "error", error->message);
     session->interrupted = !ok && error->kind == ERROR_INTERRUPT;
-    session->debugger.cancel = false;
 
     raise_code(session, invocation->code);
     if (!ok)
@@ -110,6 +152,7 @@ static struct reply *conclude(struct invocation *invocation, bool ok)
         return reply;
     }
     reply_free(reply);
+    scripts_drop_all(&session->scripts);
     raise_code(session, EXIT_USAGE);
     reply = reply_new();
     reply_string(reply, "command", invocation->command ? invocation->command->name : "");
@@ -118,8 +161,10 @@ static struct reply *conclude(struct invocation *invocation, bool ok)
     return reply;
 }
 
-static struct reply *run_words(struct session *session, const char *word, size_t word_length,
-                               const char *arguments, size_t length)
+typedef bool action(struct invocation *invocation, char *word);
+
+static struct reply *run_words(struct session *session, action *act, const char *word,
+                               size_t word_length, const char *arguments, size_t length)
 {
     struct error error;
     error_clear(&error);
@@ -135,50 +180,117 @@ static struct reply *run_words(struct session *session, const char *word, size_t
         name = arena_string(invocation.arena, word, word_length);
         invocation.arguments = arena_string(invocation.arena, arguments, length);
     }
-    return conclude(&invocation, name && invocation.arguments ? dispatch(&invocation, name)
+    return conclude(&invocation, name && invocation.arguments ? act(&invocation, name)
                                                               : error_no_memory(&error));
 }
 
-/* Up to a comment: a # with blanks or ends on both sides, outside quotes. #12 is a node. */
-static size_t code_length(const char *line)
+/* ! and | are commands that need no blank after them. */
+static size_t word_length(const char *line)
 {
-    size_t length = 0;
-    for (char quote = 0; line[length]; length++) {
-        char c = line[length];
-        if (quote || c == '`' || c == '"')
-            quote = (char)(c == quote ? 0 : quote ? quote : c);
-        else if (c == '#' && (!length || (strchr(BLANKS, line[length - 1]) &&
-                                          strchr(BLANKS, line[length + 1]))))
-            break;
-    }
-    while (length && strchr(BLANKS, line[length - 1]))
-        length--;
-    return length;
+    return *line == '!' || *line == '|' ? 1 : strcspn(line, BLANKS);
+}
+
+static const struct command *command_of(const char *line)
+{
+    return command_find(label_printf("%.*s", (int)word_length(line), line).text,
+                        &(struct error){ 0 });
+}
+
+static bool is_command(const char *line, const char *name)
+{
+    const struct command *command = command_of(line);
+    return command && strcmp(command->name, name) == 0;
+}
+
+static bool is_recorded(const struct session *session, const char *line)
+{
+    const struct recording *recording = &session->scripts.recording;
+    return recording->on && recording->depth == session->scripts.stack.count &&
+           (session->typed || !recording->typed) &&
+           (recording->nesting || !is_command(line, "end"));
+}
+
+static bool record(struct invocation *invocation, char *name)
+{
+    struct recording *recording = &invocation->session->scripts.recording;
+    const char *line = invocation->arguments;
+    reply_string(invocation->reply, "command", name);
+    reply_bool(invocation->reply, "ok", false);
+    /* What follows a line break, perhaps inside a name, would later be run as a command. */
+    if (strpbrk(line, "\r\n"))
+        return error_fail(invocation->error, ERROR_USAGE,
+                          "a breakpoint's command cannot hold a line break");
+    text_printf(&recording->lines, "%s\n", line);
+    recording->nesting += is_command(line, "commands") - is_command(line, "end");
+    reply_string(invocation->reply, "recorded", line);
+    reply_layout(invocation->reply, "");
+    return !recording->lines.failed || error_no_memory(invocation->error);
+}
+
+/* Ctrl-C ends a script also where its commands are too brief to notice it. */
+static bool give_up(struct invocation *invocation, char *word)
+{
+    const struct command *command = command_of(word);
+    reply_string(invocation->reply, "command", command ? command->name : word);
+    reply_bool(invocation->reply, "ok", false);
+    return error_interrupted(invocation->error);
+}
+
+static struct reply *run_line(struct session *session, const char *line, action *act)
+{
+    line += strspn(line, BLANKS);
+    size_t length = script_code_length(line), word = word_length(line);
+    if (!length)
+        return NULL;
+    const struct command *command = command_of(line);
+    if (command && command->flags & COMMAND_VERBATIM)
+        length = strlen(line);
+    if (act == dispatch && is_recorded(session, line))
+        return run_words(session, record, "commands", strlen("commands"), line, length);
+    size_t start = (size_t)min_i64((int64_t)(word + strspn(line + word, BLANKS)), (int64_t)length);
+    struct reply *reply = run_words(session, act, line, word, line + start, length - start);
+    if (!session->pipes)
+        log_exchange(&session->log, line, reply, session->viewport.columns);
+    return reply;
+}
+
+static struct reply *run_next(struct session *session)
+{
+    const char *next = scripts_next(&session->scripts);
+    char *line = next ? strdup(next) : NULL; /* since it may end its own script */
+    if (next && !line)
+        raise_code(session, EXIT_USAGE);
+    struct reply *reply =
+        line ? run_line(session, line, session->debugger.cancel ? give_up : dispatch) : NULL;
+    reply_string(reply, "_line", line);
+    free(line);
+    return reply;
+}
+
+static struct reply *run_given(struct session *session, const char *line, bool typed)
+{
+    scripts_drop_all(&session->scripts);
+    if (!session->pipes)
+        session->typed = typed;
+    return run_line(session, line, dispatch);
 }
 
 struct reply *session_run(struct session *session, const char *line)
 {
-    line += strspn(line, BLANKS);
-    size_t length = code_length(line), word = strcspn(line, BLANKS);
-    if (!length)
-        return NULL;
-    size_t start = (size_t)min_i64((int64_t)(word + strspn(line + word, BLANKS)), (int64_t)length);
-    return run_words(session, line, word, line + start, length - start);
+    return line ? run_given(session, line, false) : run_next(session);
 }
 
 struct reply *session_run_command(struct session *session, const char *command,
                                   const char *arguments)
 {
-    return run_words(session, command, strlen(command), arguments, strlen(arguments));
+    return run_words(session, dispatch, command, strlen(command), arguments, strlen(arguments));
 }
 
 struct reply *session_run_typed(struct session *session, const char *line)
 {
     if (!line[strspn(line, BLANKS)])
-        return session->repeated ? session_run(session, session->repeated) : NULL;
-    session->typed = true;
-    struct reply *reply = session_run(session, line);
-    session->typed = false;
+        return session->repeated ? run_given(session, session->repeated, true) : NULL;
+    struct reply *reply = run_given(session, line, true);
     const struct command *command =
         reply_is_ok(reply) ? command_find(reply_get(reply, "command")->string, &(struct error){ 0 })
                            : NULL;
@@ -216,4 +328,9 @@ bool reply_is_ok(const struct reply *reply)
 {
     const struct reply *ok = reply_get(reply, "ok");
     return ok && ok->integer;
+}
+
+bool reply_has_more(const struct reply *reply)
+{
+    return reply_get(reply, "more") != NULL;
 }

@@ -143,10 +143,11 @@ def test_ctrl_c_tears_no_reply(tmp_path):
     "command", ask(None, "help")[0]["commands"], ids=lambda command: command["name"]
 )
 def test_every_example_in_the_help_works(command, tmp_path):
-    needs_files = {"test", "reload", "predict", "predict-proba", "samples", "sample"}
+    needs_setup = {"test", "reload", "predict", "predict-proba", "samples", "sample"}
+    needs_setup |= {"source", "condition", "ignore", "commands", "end", "clear", "up", "down"}
     result = onnxview(
         "--demo", "--json", "-c", f"help {command['name']}", "-c", command["example"], cwd=tmp_path
     )
     assert result.replies[0]["example"] == command["example"]
     assert result.last["command"] == command["name"]
-    assert result.last["ok"] or command["name"] in needs_files, result.stderr
+    assert result.last["ok"] or command["name"] in needs_setup, result.stderr

@@ -57,10 +57,10 @@ def test_breakpoints_and_back_cross_passes(fibonacci):
     assert replies[5]["stop"]["pass"] == 30
 
 
-def test_set_holds_in_every_pass(fibonacci):
+def test_set_leaves_earlier_passes_alone(fibonacci):
     assert printed(
         fibonacci("run --passes 4", "set a = 10", "p $pass", "p sum", "unset", "p sum")
-    ) == [3, 41, 5]
+    ) == [3, 13, 5]
 
 
 def test_a_feed_that_does_not_fit(fibonacci):

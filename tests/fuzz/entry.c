@@ -54,10 +54,13 @@ static bool is_brief(const struct reply *reply)
 
 void say(struct session *session, const char *script)
 {
-    while (*script && !session->interrupted) {
+    for (bool more = false; (more || *script) && !session->interrupted;) {
         size_t length = strcspn(script, "\n");
-        char *line = strndup(script, length);
-        struct reply *reply = line ? session_run(session, line) : NULL;
+        char *line = more ? NULL : strndup(script, length);
+        struct reply *reply = line || more ? session_run(session, line) : NULL;
+        if (!more)
+            script += length + (script[length] == '\n');
+        more = reply_has_more(reply);
         struct text text = { 0 };
         if (reply) {
             reply_text(reply, 80, &text);
@@ -72,7 +75,6 @@ void say(struct session *session, const char *script)
         text_free(&text);
         reply_free(reply);
         free(line);
-        script += length + (script[length] == '\n');
     }
 }
 

@@ -50,8 +50,9 @@ static struct answer say(const char *line)
     }
     text_free(&text);
     text_free(&values);
+    bool more = reply_has_more(reply) && !answer.blames_memory;
     reply_free(reply);
-    return answer;
+    return more ? say(NULL) : answer;
 }
 
 static bool same(const struct answer *a, const struct answer *b)

@@ -213,6 +213,8 @@ def as_bytes(content):
 
 def write_fixtures(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in {**models(), **tensor_files(), "names.map": "k = v\n"}.items():
+    script = "break #1\ncommands\nsilent\nprint a\ncontinue\nend\n# Runs them.\nrun\n"
+    texts = {"names.map": "k = v\n", "commands.txt": script}
+    for name, content in {**models(), **tensor_files(), **texts}.items():
         (folder / name).write_bytes(as_bytes(content))
     return folder

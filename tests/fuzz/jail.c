@@ -63,6 +63,10 @@ WRAP(int, mkdir, refuses_change(path), -1, (const char *path, mode_t mode), (pat
 WRAP(int, unlink, refuses_change(path), -1, (const char *path), (path))
 WRAP(int, rename, refuses_change(from) || refuses(to), -1, (const char *from, const char *to),
      (from, to))
+WRAP(int, posix_spawn, jail.locked, EACCES,
+     (pid_t * child, const char *path, void *actions, void *attributes, char **arguments,
+      char **environment),
+     (child, path, actions, attributes, arguments, environment))
 WRAP(zip_t *, zip_open, refuses(path) && (*code = ZIP_ER_OPEN), NULL,
      (const char *path, int flags, int *code), (path, flags, code))
 

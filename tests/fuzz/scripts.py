@@ -1,6 +1,7 @@
 """Sessions that use every command, reader and writer on the files of fixtures.py.
 
-Each starts with flow.onnx open. A line fails only where it starts with `!`.
+Each starts with flow.onnx open. A line fails only where it starts with `!`. The fuzzer and the failing
+allocator have no shell, so `shell` and `pipe` fail there too.
 """
 
 SCRIPTS = {
@@ -49,10 +50,42 @@ SCRIPTS = {
         continue
         run a
     """,
+    "habits": """
+        logging on log.txt
+        echo one\\ttwo
+        set $limit = [1, 2]
+        set $limit[0] = 0
+        print /g #0
+        print $1[[-1, 0], [true, false, true]] + $limit[1]
+        logging off
+        tbreak net
+        watch a
+        clear a
+        break #2/body/#1
+        condition 3 $iter >= $limit[0]
+        ignore 3 1
+        reload
+        run
+        continue
+        up
+        print $in0
+        frame
+        down
+        commands
+        print $iter
+        end
+        unset $limit
+        delete
+        source commands.txt
+        shell true
+        pipe list | cat
+        exit
+    """,
     "change": """
         input x=[[1,2,3],[-4,5,6]]
         set a[0, 1:] = 7
-        set bias = [1, 0, 1]
+        set a[[0, 1], [2, 0]] = [8, 9]
+        set --once bias = [1, 0, 1]
         print y
         unset a
         unset

@@ -44,6 +44,7 @@ LAYERS = """
     views/graph
     views
     src/commands
+    src/commands/scripting
     src/commands/run src/commands/tensors src/commands/time
     src/commands/look src/commands/diagnose src/commands/edit
     src

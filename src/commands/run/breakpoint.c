@@ -1,19 +1,37 @@
-/* Breakpoints and displays. */
+/* Setting, listing and removing breakpoints. */
 #include "src/commands/run/breakpoint.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/model/select.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
 
-static void add_breakpoint(struct invocation *invocation, struct reply *parent, const char *key,
-                           const struct breakpoint *breakpoint)
+static void add_properties(struct reply *object, const struct breakpoint *breakpoint)
+{
+    reply_string(object, "_kind", breakpoint->watches ? "watchpoint" : "breakpoint");
+    reply_bool(object, "watch", breakpoint->watches);
+    reply_bool(object, "temporary", breakpoint->temporary);
+    reply_int(object, "ignore", breakpoint->ignored);
+    if (breakpoint->ignored)
+        reply_int(object, "_ignore", breakpoint->ignored);
+    struct reply *list = reply_list(object, "commands"), *shown = reply_list(object, "_commands");
+    for (const char *line = breakpoint->commands; line && *line; line = strchr(line, '\n') + 1) {
+        int length = (int)strcspn(line, "\n");
+        reply_printf(list, NULL, "%.*s", length, line);
+        reply_printf(shown, NULL, "    %.*s", length, line);
+    }
+}
+
+void reply_breakpoint(struct invocation *invocation, struct reply *parent, const char *key,
+                      const struct breakpoint *breakpoint)
 {
     struct reply *object =
         reply_object(parent, key,
-                     "breakpoint {number}: {?{node}?}{_where}{? if {condition}?}"
-                     "{?  {@dim}hit {_hits:+time}{@}?}{?  {@warning}disabled{@}{_off:flag}?}");
+                     "{?{temporary:flag}temporary ?}{_kind} {number}: "
+                     "{?{watch:flag}{where}, made by ?}{?{node}?}{_where}{? if {condition}?}"
+                     "{?  {@dim}hit {_hits:+time}{@}?}{?  {@dim}ignores {_ignore:+more hit}{@}?}"
+                     "{?  {@warning}disabled{@}{_off:flag}?}{?\n{_commands:lines}?}");
     reply_int(object, "number", breakpoint->number);
     reply_string(object, "where", breakpoint->where);
     reply_string(object, "condition", breakpoint->condition);
@@ -24,6 +42,7 @@ static void add_breakpoint(struct invocation *invocation, struct reply *parent, 
         reply_int(object, "_hits", breakpoint->hits);
     if (breakpoint->at)
         reply_int(object, "nodes", breakpoint->node_count);
+    add_properties(object, breakpoint);
 
     const bool *first = breakpoint->at && breakpoint->node_count == 1
                             ? memchr(breakpoint->at, true, invocation->model->nodes.count)
@@ -31,6 +50,8 @@ static void add_breakpoint(struct invocation *invocation, struct reply *parent, 
     if (first)
         reply_node(object, "node", invocation->model->nodes.items[first - breakpoint->at],
                    NODE_LAYOUT);
+    else if (breakpoint->watches)
+        reply_printf(object, "_where", "%d nodes", breakpoint->node_count);
     else if (breakpoint->at)
         reply_printf(object, "_where", "%s (%d nodes)", breakpoint->where, breakpoint->node_count);
     else
@@ -45,25 +66,119 @@ bool list_breakpoints(struct invocation *invocation)
     const struct breakpoints *breakpoints = &invocation->debugger->breakpoints;
     struct reply *list = reply_list(invocation->reply, "breakpoints");
     for (size_t i = 0; i < breakpoints->list.count; i++)
-        add_breakpoint(invocation, list, NULL, &breakpoints->list.items[i]);
+        reply_breakpoint(invocation, list, NULL, &breakpoints->list.items[i]);
     reply_layout(invocation->reply,
                  breakpoints->list.count ? "{breakpoints:lines}" : "no breakpoints");
     return true;
 }
 
-static bool break_command(struct invocation *invocation)
+/* The node that the run has stopped for, or else the one that it stands before. */
+static const char *place_here(struct invocation *invocation)
+{
+    const struct debugger *debugger = invocation->debugger;
+    const struct node *node = debugger->selected_frame
+                                  ? debugger_viewpoint(invocation->debugger).node
+                              : debugger->stop.breakpoint ? debugger->stop.node
+                                                          : cursor_next(&debugger->cursor);
+    if (!node) {
+        fail_usage(invocation);
+        return NULL;
+    }
+    const char *place = arena_printf(invocation->arena, "%s", label_node_id(node).text);
+    if (!place)
+        (void)error_no_memory(invocation->error);
+    return place;
+}
+
+static bool show_added(struct invocation *invocation, const struct breakpoint *added)
+{
+    if (added)
+        reply_breakpoint(invocation, invocation->reply, "breakpoint", added);
+    reply_layout(invocation->reply, "{breakpoint}");
+    return added != NULL;
+}
+
+static bool add_breakpoint_as(struct invocation *invocation, bool temporary)
 {
     struct debugger *debugger = invocation->debugger;
     const char *condition = take_clause(invocation, "if");
     if (!*invocation->arguments || (condition && !*condition))
         return fail_usage(invocation);
-    const struct breakpoint *added =
-        breakpoints_add(&debugger->breakpoints, debugger->runtime, invocation->arguments, condition,
-                        invocation->error);
+    struct breakpoint *added = breakpoints_add(&debugger->breakpoints, debugger->runtime,
+                                               invocation->arguments, condition, invocation->error);
     if (added)
-        add_breakpoint(invocation, invocation->reply, "breakpoint", added);
-    reply_layout(invocation->reply, "{breakpoint}");
-    return added != NULL;
+        added->temporary = temporary;
+    return show_added(invocation, added);
+}
+
+static bool break_command(struct invocation *invocation)
+{
+    return add_breakpoint_as(invocation, false);
+}
+
+static bool tbreak_command(struct invocation *invocation)
+{
+    return add_breakpoint_as(invocation, true);
+}
+
+/* A name for the tensor that means the same wherever the run stands, unlike $out. */
+static const char *lasting_name(struct invocation *invocation, const char *typed)
+{
+    const struct edge *edge = find_edge(invocation, typed);
+    const struct model *model = invocation->model;
+    if (!edge)
+        return NULL;
+    bool plain = select_edge(model, model->graph, edge->name, &(struct error){ 0 }) == edge;
+    const char *attribute = edge->graph->attribute;
+    const char *name =
+        plain ? edge->name
+              : arena_printf(invocation->arena, "%s/%s%s%s", label_node_id(edge->graph->owner).text,
+                             attribute ? attribute : "", attribute ? "/" : "", edge->name);
+    if (name && (select_is_pattern(name) || strchr("@`", name[0])))
+        name = arena_printf(invocation->arena, "`%s`", name);
+    if (!name)
+        (void)error_no_memory(invocation->error);
+    return name;
+}
+
+static bool watch_command(struct invocation *invocation)
+{
+    struct debugger *debugger = invocation->debugger;
+    const char *condition = take_clause(invocation, "if"), *where = invocation->arguments;
+    if (!*where || (condition && !*condition))
+        return fail_usage(invocation);
+    if (!select_is_pattern(where) && !(where = lasting_name(invocation, where))) {
+        if (*next_word(invocation->arguments))
+            error_append(invocation->error, " (for a condition, write `watch TENSOR if EXPR`)");
+        return false;
+    }
+    return show_added(invocation, breakpoints_watch(&debugger->breakpoints, debugger->runtime,
+                                                    where, condition, invocation->error));
+}
+
+static bool clear_command(struct invocation *invocation)
+{
+    struct debugger *debugger = invocation->debugger;
+    const char *where = *invocation->arguments ? invocation->arguments : place_here(invocation);
+    return where &&
+           breakpoints_remove_at(&debugger->breakpoints, debugger->runtime, where,
+                                 invocation->error) &&
+           list_breakpoints(invocation);
+}
+
+struct breakpoint *take_breakpoint(struct invocation *invocation)
+{
+    const char *word = take_word(invocation);
+    int64_t number;
+    struct breakpoint *found = word && text_to_int(word, &number)
+                                   ? breakpoints_find(&invocation->debugger->breakpoints, number)
+                                   : NULL;
+    if (!word)
+        fail_usage(invocation);
+    else if (!found)
+        error_set(invocation->error, ERROR_USAGE,
+                  "there is no breakpoint number %s; `info breakpoints` lists them", word);
+    return found;
 }
 
 /* Applies `change` to the breakpoints whose numbers follow, or to all; to none if a number is
@@ -76,14 +191,10 @@ static bool change_breakpoints(struct invocation *invocation,
     bool *chosen = ARENA_NEW(invocation->arena, bool, breakpoints->list.count);
     if (!chosen)
         return error_no_memory(invocation->error);
-    for (const char *word; (word = take_word(invocation));) {
-        int64_t number;
-        const struct breakpoint *found =
-            text_to_int(word, &number) ? breakpoints_find(breakpoints, number) : NULL;
+    while (*invocation->arguments) {
+        const struct breakpoint *found = take_breakpoint(invocation);
         if (!found)
-            return error_fail(invocation->error, ERROR_USAGE,
-                              "there is no breakpoint number %s; `info breakpoints` lists them",
-                              word);
+            return false;
         chosen[found - breakpoints->list.items] = true;
     }
     for (size_t i = breakpoints->list.count; i-- > 0;)
@@ -119,48 +230,6 @@ static bool disable_command(struct invocation *invocation)
     return change_breakpoints(invocation, disable);
 }
 
-static bool display_command(struct invocation *invocation)
-{
-    struct session *session = invocation->session;
-    size_t first = 0;
-    if (*invocation->arguments) {
-        struct viewpoint viewpoint = debugger_viewpoint(invocation->debugger);
-        struct expr_names names = viewpoint_names(&viewpoint);
-        if (!expr_check(invocation->arguments, &names, invocation->error))
-            return false;
-        struct display added = { session->last_display + 1, strdup(invocation->arguments) };
-        first = session->displays.count;
-        if (!added.expression || !VECTOR_PUSH(&session->displays, added)) {
-            free(added.expression);
-            return error_no_memory(invocation->error);
-        }
-        session->last_display++;
-    }
-    struct reply *list = reply_list(invocation->reply, "displays");
-    for (size_t i = first; i < session->displays.count; i++)
-        reply_display(invocation, list, &session->displays.items[i]);
-    reply_layout(invocation->reply, "{displays:lines}");
-    return true;
-}
-
-static bool undisplay_command(struct invocation *invocation)
-{
-    struct session *session = invocation->session;
-    int64_t number = 0;
-    if (!take_count(invocation, &number) || !expect_no_more(invocation))
-        return false;
-    size_t kept = 0, count = session->displays.count;
-    for (size_t i = 0; i < count; i++) {
-        if (!number || session->displays.items[i].number == number)
-            free(session->displays.items[i].expression);
-        else
-            session->displays.items[kept++] = session->displays.items[i];
-    }
-    session->displays.count = kept;
-    return !number || kept < count ||
-           error_fail(invocation->error, ERROR_USAGE, "there is no such display");
-}
-
 const struct command breakpoint_commands[] = {
     { .name = "break",
       .alias = "b",
@@ -168,7 +237,8 @@ const struct command breakpoint_commands[] = {
       .summary = "set a breakpoint",
       .help =
           "Stops before a node, or before each that matches a pattern; after it where the "
-          "condition reads $out. "
+          "condition reads $out. A name that no node has may be a scope, such as layer2, "
+          "and stands for each node in it. "
           "A condition holds where any of its elements is true, and $iter is the loop's iteration. "
           "With nan, inf or empty, stops after a node that makes one from inputs that had none; "
           "constants and shape arithmetic pass.",
@@ -176,6 +246,35 @@ const struct command breakpoint_commands[] = {
       .completes = COMPLETE_NODES,
       .words = "nan inf empty if",
       .handler = break_command },
+    { .name = "tbreak",
+      .usage = "NODE|PATTERN|nan|inf|empty [if EXPR]",
+      .release = 1,
+      .summary = "set a breakpoint that stops once",
+      .help = "Sets a breakpoint as `break` does, which is removed when it has stopped the run.",
+      .example = "tbreak op:Relu",
+      .completes = COMPLETE_NODES,
+      .words = "nan inf empty if",
+      .handler = tbreak_command },
+    { .name = "watch",
+      .usage = "TENSOR|PATTERN [if EXPR]",
+      .release = 1,
+      .summary = "stop when a tensor is made",
+      .help = "Stops after the node that makes the tensor, or any that matches a pattern, each "
+              "time that it runs. It is numbered, listed and removed like any breakpoint.",
+      .example = "watch logits if max(logits) > 5",
+      .completes = COMPLETE_TENSORS,
+      .words = "if",
+      .handler = watch_command },
+    { .name = "clear",
+      .usage = "[NODE|PATTERN|nan|inf|empty]",
+      .release = 1,
+      .summary = "remove the breakpoints at a place",
+      .help = "Removes each breakpoint that could stop at these nodes, with all its other nodes. "
+              "Alone, it takes the node that the run has stopped for, or else the next.",
+      .example = "clear op:Relu",
+      .completes = COMPLETE_NODES,
+      .words = "nan inf empty",
+      .handler = clear_command },
     { .name = "delete",
       .alias = "d",
       .usage = "[N...]",
@@ -195,19 +294,5 @@ const struct command breakpoint_commands[] = {
       .help = "Undoes disable.",
       .example = "enable",
       .handler = enable_command },
-    { .name = "display",
-      .usage = "[EXPR]",
-      .summary = "print an expression at every stop",
-      .help = "Prints EXPR now and whenever the run stops. Alone, it prints all displays.",
-      .example = "display max(logits)",
-      .flags = COMMAND_COMPUTES,
-      .completes = COMPLETE_TENSORS,
-      .handler = display_command },
-    { .name = "undisplay",
-      .usage = "[N]",
-      .summary = "remove a display",
-      .help = "Removes the display with this number, or all.",
-      .example = "undisplay",
-      .handler = undisplay_command },
     { 0 },
 };

@@ -143,7 +143,8 @@ static bool reverse_command(struct invocation *invocation)
 
 static bool finish_command(struct invocation *invocation)
 {
-    bool outermost_frame = invocation->debugger->cursor.frames.count == 1;
+    const struct debugger *debugger = invocation->debugger;
+    bool outermost_frame = debugger->selected_frame + 1 == debugger->cursor.frames.count;
     return make_move(invocation,
                      (struct move){ .kind = outermost_frame ? MOVE_CONTINUE : MOVE_FINISH });
 }
@@ -171,33 +172,6 @@ static bool restart_command(struct invocation *invocation)
         return false;
     reply_stop(invocation, true);
     return true;
-}
-
-static bool backtrace_command(struct invocation *invocation)
-{
-    const struct cursor *cursor = &invocation->debugger->cursor;
-    struct reply *frames = reply_list(invocation->reply, "frames");
-    for (size_t i = cursor->frames.count; i-- > 0;) {
-        const struct frame *frame = &cursor->frames.items[i];
-        const struct graph *graph = frame->graph_run->graph;
-        const struct node *node =
-            frame->position < frame->plan->count ? frame->plan->nodes[frame->position] : NULL;
-        struct reply *object =
-            reply_object(frames, NULL,
-                         "{@dim}{level}{@}  {_place}{node}{? {@dim}in{@} {graph}?}"
-                         "{?{@dim}, iteration{@} {iteration}?}");
-        reply_int(object, "level", (int64_t)(cursor->frames.count - 1 - i));
-        reply_string(object, "_place",
-                     !node                         ? "at the end"
-                     : frame == cursor_top(cursor) ? "before "
-                                                   : "inside ");
-        reply_node(object, "node", node, NODE_LAYOUT);
-        reply_string(object, "graph", graph->attribute ? graph->attribute : graph->name);
-        if (graph_run_loop(frame->graph_run) == frame->graph_run)
-            reply_int(object, "iteration", frame->graph_run->iteration);
-    }
-    reply_layout(invocation->reply, "{frames:lines}");
-    return expect_no_more(invocation);
 }
 
 const struct command move_commands[] = {
@@ -238,7 +212,8 @@ const struct command move_commands[] = {
       .key = 'f',
       .usage = "",
       .summary = "run to the end of this subgraph's node",
-      .help = "Runs until the If, Loop, Scan or call that the run is inside has completed. Outside "
+      .help = "Runs until the If, Loop, Scan or call that the selected frame is inside has "
+              "completed. Outside "
               "any, it continues.",
       .example = "finish",
       .flags = COMMAND_COMPUTES | COMMAND_REPEATS,
@@ -286,12 +261,5 @@ const struct command move_commands[] = {
       .help = "Forgets all results and stands before the first node. Inputs and breakpoints stay.",
       .example = "restart",
       .handler = restart_command },
-    { .name = "backtrace",
-      .alias = "bt",
-      .usage = "",
-      .summary = "show the subgraphs that the run is in",
-      .help = "Shows where the run stands in each graph that it is inside, the innermost first.",
-      .example = "backtrace",
-      .handler = backtrace_command },
     { 0 },
 };

@@ -126,6 +126,10 @@ static void skip_var(struct invocation *invocation)
 
 static bool set_command(struct invocation *invocation)
 {
+    if (!strchr(invocation->arguments, '=') && take_keyword(invocation, "logging")) {
+        invocation->command = command_find("logging", invocation->error); /* as gdb spells it */
+        return invocation->command->handler(invocation);
+    }
     skip_var(invocation);
     const char *target = take_assigned(invocation);
     if (!target)
