@@ -1,266 +1,19 @@
 #include "engine/analysis/diff/diff.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "engine/analysis/diff/local_error.h"
+#include "engine/analysis/diff/differ.h"
+#include "engine/analysis/diff/rounding.h"
 #include "engine/analysis/diff/span.h"
-#include "engine/kernels/array/statistics.h"
 
-/* What lies before a tensor, and so how far the two sides may honestly be apart in it. */
-struct history {
-    enum dtype coarsest; /* float type on either side */
-    int unpaired;        /* nodes since the last comparison, whose errors count as its own */
-    bool drawn;          /* one of those is random */
-    bool random;         /* any node before it is */
-    bool flipped;        /* an integer before it differs only by inherited rounding */
-};
+enum { MOST_SPANS_NUDGED = 8 };
 
-struct differ {
-    struct diff *diff;
-    struct other_side *side;
-    struct runtime *runtime;
-    struct tolerance tolerance;
-    struct local_error local;
-    bool other_is_wider;
-    bool failed;               /* the comparison, and not our run */
-    struct history *histories; /* by edge id, as are the next two */
-    size_t *rows;              /* the row's index, plus 1 */
-    bool *compared;
-    const struct node *flipped; /* the first whose integers differ only by what it inherits */
-    const struct node *random;  /* the first random operator, which cannot agree */
-    bool *weighed;              /* NULL where weights are not compared */
-    struct text *notes;
-    struct arena *arena;
-    struct arena scratch;
-};
-
-static enum dtype coarser(enum dtype a, enum dtype b)
+static struct diff_row *earliest(const struct diff *diff, bool own)
 {
-    return dtype_in(b, TYPES_FLOAT) && dtype_table[b].epsilon > dtype_table[a].epsilon ? b : a;
-}
-
-static void merge(const struct differ *differ, struct history *history,
-                  const struct edge *const *edges, int count)
-{
-    for (int i = 0; i < count; i++) {
-        const struct history *before = &differ->histories[edges[i]->id];
-        const struct node *owner = edges[i]->graph->owner;
-        if (edges[i]->kind == EDGE_INPUT && owner)
-            merge(differ, history, owner->needs, owner->need_count);
-        history->coarsest = coarser(history->coarsest, before->coarsest);
-        history->unpaired = (int)max_i64(history->unpaired, before->unpaired);
-        history->drawn |= before->drawn;
-        history->random |= before->random;
-        history->flipped |= before->flipped;
-    }
-}
-
-/* Our model draws the same numbers in any run mode. A Dropout draws none unless it is told to. */
-static struct history history_of(struct differ *differ, const struct node *node)
-{
-    const struct op_def *def = differ->runtime->program->ops[node->id].def;
-    struct history history = { 0 };
-    merge(differ, &history, node->needs, node->need_count);
-    for (int i = 0; i < node->subgraph_count; i++)
-        merge(differ, &history, node->subgraphs[i]->outputs, node->subgraphs[i]->output_count);
-    if (def && (def->flags & OP_RANDOM) && !differ->side->run_mode &&
-        (!op_has(def, TRAIT_PASSES_ON) || node->input_count > 2)) {
-        history.drawn = history.random = true;
-        differ->random = differ->random ? differ->random : node;
-    }
-    return history;
-}
-
-/* The type's own covers one node. It grows with the nodes whose rounding adds up, to a limit. */
-static struct tolerance tolerance_after(const struct differ *differ, const struct edge *edge,
-                                        const struct value *ours, int nodes)
-{
-    enum dtype coarsest = differ->histories[edge->id].coarsest;
-    if (differ->tolerance.given)
-        return differ->tolerance;
-    if (dtype_is_integer(ours->dtype) || ours->dtype == DTYPE_BOOL) {
-        bool rounds = program_has(differ->runtime->program, edge->producer, TRAITS_OF_QUANTIZATION);
-        return (struct tolerance){ .atol = rounds };
-    }
-    struct tolerance tolerance = tolerance_for(coarsest ? coarsest : DTYPE_F32);
-    tolerance.of_peak *= fmin(nodes, dtype_size(coarsest) == 2 ? 10 : 32);
-    return tolerance;
-}
-
-static void record(struct differ *differ, const struct edge *edge, struct diff_error *error,
-                   const struct comparison *comparison, bool judged)
-{
-    bool fits = !comparison->mismatch.text[0];
-    error->max_abs = fmax(error->max_abs, fits ? comparison->max_abs : NAN);
-    error->cosine = fmin(error->cosine, comparison->cosine);
-    error->sqnr_db = fmin(error->sqnr_db, comparison->sqnr_db);
-    if (!judged || comparison->agrees || error->over_at)
-        return;
-    error->over_at = differ->side->debugger->cursor.steps;
-    error->detail = diff_describe(differ->arena, edge, comparison);
-}
-
-static void widen_passing(struct tolerance *passing, const struct comparison *comparison)
-{
-    passing->of_peak = fmax(passing->of_peak, comparison->needed_of_peak);
-    passing->atol =
-        fmax(passing->atol, comparison->mismatch.text[0] ? INFINITY : comparison->needed_atol);
-}
-
-static struct diff_row *row_for(struct differ *differ, const struct edge *edge)
-{
-    struct diff *diff = differ->diff;
-    if (!differ->rows[edge->id]) {
-        if (!VECTOR_PUSH(&diff->rows, DIFF_ROW(edge, differ->side->names[edge->id])))
-            return NULL;
-        differ->rows[edge->id] = diff->rows.count;
-    }
-    return &diff->rows.items[differ->rows[edge->id] - 1];
-}
-
-/* A constant that a precision has clamped matters only by what the nodes that read it make. */
-static bool is_clamped(const struct differ *differ, const struct node *node)
-{
-    return differ->side->run_mode && program_has(differ->runtime->program, node, TRAIT_FILLS);
-}
-
-/* A float16 mask holds the lowest number, and a score added to it may make -Inf, which is as good.
- */
-static bool adds_float16_mask(const struct differ *differ, const struct completion *completion)
-{
-    const struct node *node = completion->node;
-    bool found = false;
-    bool adds = program_has(differ->runtime->program, node, TRAIT_ADDS);
-    for (int i = 0; adds && !found && i < node->need_count; i++) {
-        struct value *value = fetch_value(differ->runtime, completion->graph_run, node->needs[i],
-                                          &(struct error){ 0 });
-        found = value && value_is_real(value) &&
-                statistics_of(differ->runtime->machine, value).min == dtype_table[DTYPE_F16].lowest;
-        value_release(value);
-    }
-    return found;
-}
-
-/* `again` is the result of one side for the other's inputs, or NULL. */
-static bool compare(struct differ *differ, const struct completion *completion,
-                    const struct edge *edge, const struct value *ours, const struct value *other,
-                    const struct value *again)
-{
-    struct history *history = &differ->histories[edge->id];
-    struct diff_row *row = row_for(differ, edge);
-    if (!row)
-        return false;
-    differ->compared[edge->id] = true;
-    row->span = history->unpaired + 1;
-    history->coarsest = coarser(coarser(history->coarsest, ours->dtype), other->dtype);
-    differ->diff->narrowed |= ours->dtype != other->dtype && dtype_size(history->coarsest) == 2;
-    bool judged = !is_clamped(differ, completion->node);
-    struct tolerance loose = tolerance_after(differ, edge, ours, INT32_MAX);
-    struct comparison total = compare_across(other, ours, loose, false);
-    if (isinf(total.max_abs) && adds_float16_mask(differ, completion))
-        total = compare_across(other, ours, loose, true);
-    if (again) {
-        struct tolerance tolerance = tolerance_after(differ, edge, ours, history->unpaired + 1);
-        struct comparison own = differ->other_is_wider
-                                    ? compare_across(again, ours, tolerance, total.masked)
-                                    : compare_across(other, again, tolerance, total.masked);
-        record(differ, edge, &row->own, &own, judged && !history->drawn);
-        if (judged && !history->drawn)
-            widen_passing(&differ->diff->passing, &own);
-        if (own.agrees && !total.agrees && !dtype_is_float(ours->dtype) && !history->random) {
-            history->flipped = true;
-            differ->flipped = differ->flipped ? differ->flipped : completion->node;
-        }
-    }
-    judged &= !history->random;
-    bool is_output = edge->is_output && !edge->graph->owner;
-    record(differ, edge, &row->total, &total, judged);
-    if (is_output)
-        diff_add_output(differ->diff, differ->runtime->facts, edge, ours, other,
-                        judged && !total.agrees);
-    if (judged)
-        widen_passing(&differ->diff->passing, &total);
-    history->unpaired = 0;
-    history->drawn = false;
-    return !differ->arena->failed;
-}
-
-static bool follow_output(struct differ *differ, const struct completion *completion,
-                          const struct edge *edge, const struct value *ours,
-                          const struct value *again, struct error *error)
-{
-    struct value *other;
-    if (!other_value(differ->side, completion->graph_run, edge, &other, error))
-        return false;
-    differ->histories[edge->id].unpaired +=
-        !other && edge->producer->need_count && facts_edge_varies(differ->runtime->facts, edge);
-    bool ok =
-        !other || compare(differ, completion, edge, ours, other, again) || error_no_memory(error);
-    if (ok && !differ->other_is_wider && !is_clamped(differ, completion->node))
-        ok = local_error_keep(&differ->local, edge, other ? other : again, ours, error);
-    value_release(other);
-    return ok;
-}
-
-static bool follow(struct differ *differ, const struct completion *completion, struct error *error)
-{
-    const struct node *node = completion->node;
-    struct other_side *side = differ->side;
-    struct arena *scratch = &differ->scratch;
-    struct value **ours = ARENA_NEW(scratch, struct value *, node->output_count);
-    struct value **again = ARENA_NEW(scratch, struct value *, node->output_count);
-    if (!ours || !again)
-        return error_no_memory(error);
-    struct history history = history_of(differ, node);
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i])
-            differ->histories[node->outputs[i]->id] = history;
-    if (!side->kind->covers(side, node->graph))
-        return true;
-
-    /* An output that is missing was passed over, as where the user has supplied the others. */
-    for (int i = 0; i < node->output_count; i++) {
-        const struct edge *edge = node->outputs[i];
-        if (!edge || (!edge->reader_count && !edge->is_output &&
-                      !graph_run_find(completion->graph_run, edge)))
-            continue;
-        ours[i] = value_lend(
-            scratch, fetch_value(differ->runtime, completion->graph_run, edge, error), error);
-        if (!ours[i])
-            return false;
-    }
-    bool ok = (!differ->weighed ||
-               side->kind->compare_weights(side, completion, differ->weighed,
-                                           &differ->diff->changes, differ->notes, error)) &&
-              (differ->other_is_wider
-                   ? local_error_run_other(&differ->local, completion, again, scratch, error)
-                   : local_error_run(&differ->local, completion, ours, again, scratch, error));
-    /* What the user has set holds on both sides of one model, whatever the node would give. */
-    for (int i = 0; side->run_mode && i < node->output_count; i++)
-        if (ours[i] && graph_run_is_set(completion->graph_run, node->outputs[i]))
-            again[i] = ours[i];
-    for (int i = 0; ok && i < node->output_count; i++)
-        ok = !ours[i] || !node->outputs[i] ||
-             follow_output(differ, completion, node->outputs[i], ours[i], again[i], error);
-    return ok;
-}
-
-static bool watch(void *context, const struct completion *completion, struct error *error)
-{
-    struct differ *differ = context;
-    differ->failed = !follow(differ, completion, error);
-    local_error_pass(&differ->local, completion->node);
-    arena_reset(&differ->scratch);
-    return !differ->failed;
-}
-
-static const struct diff_row *earliest(const struct diff *diff, bool own)
-{
-    const struct diff_row *found = NULL;
+    struct diff_row *found = NULL;
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < diff->rows.count; i++) {
-        const struct diff_row *row = &diff->rows.items[i];
+        struct diff_row *row = &diff->rows.items[i];
         int64_t step = own ? row->own.over_at : row->total.over_at;
         if (step && step < least) {
             found = row;
@@ -270,46 +23,185 @@ static const struct diff_row *earliest(const struct diff *diff, bool own)
     return found;
 }
 
-/* Inherited error swells and fades along a healthy run. Without a given tolerance it counts only if
- * it reaches an output and no node has too much of its own. */
-static const struct diff_row *judge(struct diff *diff, bool given)
-{
-    bool outputs_agree = false, reaches = false;
-    for (int i = 0; i < diff->output_count; i++)
-        if (diff->outputs[i].metrics.pairs)
-            *(diff->outputs[i].over ? &reaches : &outputs_agree) = true;
-    const struct diff_row *own = earliest(diff, true), *total = earliest(diff, false);
-    if (!given && (own || (outputs_agree && !reaches)))
-        total = NULL;
-    const struct diff_row *first = own ? own : total;
-    diff->verdict = own ? VERDICT_DIFFERS : total ? VERDICT_DRIFTS : VERDICT_AGREES;
-    for (size_t i = 0; first && i < diff->rows.count; i++) {
-        struct diff_row *row = &diff->rows.items[i];
-        row->over = row->own.over_at || (row->total.over_at && (total || row >= first));
-    }
-    return first;
-}
-
-static bool stand_at(struct differ *differ, const struct diff_row *row, struct error *error)
+/* Leaves the run after a step, and makes that the place at which the sides diverge. */
+static bool stand_at(struct differ *differ, struct sighting place, struct error *error)
 {
     struct diff *diff = differ->diff;
     struct other_side *side = differ->side;
-    bool own = diff->verdict == VERDICT_DIFFERS;
-    if (!debugger_seek(side->debugger, own ? row->own.over_at : row->total.over_at, error))
+    const struct cursor *cursor = &side->debugger->cursor;
+    if (!debugger_seek(side->debugger, place.step, error))
         return false;
-    const struct graph_run *loop = graph_run_loop(side->debugger->cursor.last.graph_run);
-    diff->first = row->edge->producer;
+    const struct graph_run *loop = graph_run_loop(cursor->last.graph_run);
+    diff->first = place.edge->producer;
+    diff->tensor = place.edge;
+    diff->message = place.detail;
     diff->stands_at_first = true;
     diff->iteration = loop ? loop->iteration : -1;
-    diff->pass = cursor_pass(&side->debugger->cursor);
-    diff->module = side->modules ? side->modules[row->edge->id] : NULL;
-    diff->message = own ? row->own.detail
-                        : arena_printf(differ->arena, "%s; the node is right, and inherits that",
-                                       row->total.detail);
-    return (diff->message &&
-            (!own || span_find(&diff->suspects, differ->runtime->facts, row->edge, differ->compared,
-                               !side->kind->compare_weights, differ->arena))) ||
-           error_no_memory(error);
+    diff->pass = cursor_pass(cursor);
+    diff->module = side->modules ? side->modules[place.edge->id] : NULL;
+    return true;
+}
+
+/* Stands at a row whose own error is over, with its span as the suspects. Another model's constants
+ * are compared as weights, so there the nodes that compute them are none. */
+static bool suspect(struct differ *differ, const struct diff_row *row, struct error *error)
+{
+    struct diff *diff = differ->diff;
+    diff->judged_by = differ->edges[row->edge->id].tolerance;
+    bool *known = span_compared(diff, differ->runtime->model, differ->arena);
+    return stand_at(differ, (struct sighting){ row->edge, row->own.over_at, row->own.detail },
+                    error) &&
+           ((known && span_find(&diff->suspects, differ->runtime->facts, row->edge, known,
+                                !differ->side->kind->compare_weights, differ->arena)) ||
+            error_no_memory(error));
+}
+
+/* Finds the first span whose error is more than rounding inside it could make. One node has no
+ * inside, and a tolerance that the user gave is not second-guessed. */
+static bool find_suspects(struct differ *differ, struct error *error)
+{
+    struct diff *diff = differ->diff;
+    struct diff_row *row;
+    for (int tries = 0; (row = earliest(diff, true)); tries++) {
+        const struct node *amplifier = NULL;
+        if (!suspect(differ, row, error) ||
+            (diff->suspects.count > 1 && !diff->asked.given && !diff->quantized &&
+             tries < MOST_SPANS_NUDGED &&
+             !rounding_find_amplifier(differ->side, diff, &amplifier, error)))
+            return false;
+        if (!amplifier) {
+            diff->verdict = VERDICT_DIFFERS;
+            return true;
+        }
+        if (!tries) {
+            differ->amplifier = amplifier;
+            differ->amplified = (struct sighting){ row->edge, row->own.over_at, row->own.detail };
+        }
+        row->own.over_at = 0;
+    }
+    diff->suspects.count = 0;
+    return true;
+}
+
+/* Inherited error swells and fades along a healthy run. Without a given tolerance it counts only if
+ * it reaches an output, or where no output could be compared. */
+static struct sighting find_drift(const struct differ *differ)
+{
+    const struct diff *diff = differ->diff;
+    const struct diff_row *row = earliest(diff, false);
+    bool has_outputs = false;
+    for (int i = 0; i < diff->output_count; i++)
+        has_outputs |= diff->outputs[i].metrics.pairs > 0;
+    if (row && (diff->asked.given || !has_outputs))
+        return (struct sighting){ row->edge, row->total.over_at, row->total.detail };
+    return differ->drift;
+}
+
+static const char *explain_drift(const struct differ *differ, struct sighting place)
+{
+    struct arena *arena = differ->arena;
+    const char *effect = place.edge == differ->drift.edge ? differ->drift_effect : NULL;
+    if (place.edge == differ->undrawn.edge)
+        return arena_printf(arena,
+                            "it is random, and the other side has not kept its draws, so "
+                            "what follows could not be tested%s%s",
+                            effect ? "; " : "", effect ? effect : "");
+    bool same = effect && place.detail && strcmp(effect, place.detail) == 0;
+    return arena_printf(arena, "%s; the node is right, and inherits that%s%s",
+                        place.detail ? place.detail : "its whole numbers differ",
+                        effect && !same ? "\nthe output " : "", effect && !same ? effect : "");
+}
+
+/* In a span whose inside the other side has not kept, all that is known is that rounding suffices.
+ */
+static bool stand_at_amplifier(struct differ *differ, struct error *error)
+{
+    struct diff *diff = differ->diff;
+    if (!stand_at(differ, differ->amplified, error))
+        return false;
+    diff->stands_at_first = diff->first == differ->amplifier;
+    diff->first = differ->amplifier;
+    diff->message = arena_printf(differ->arena,
+                                 "%s; a change in the last bits of our own results moves it as "
+                                 "far, so a fault before it would have to be smaller than that",
+                                 differ->amplified.detail);
+    return diff->message || error_no_memory(error);
+}
+
+static bool judge(struct differ *differ, struct error *error)
+{
+    struct diff *diff = differ->diff;
+    int64_t end = differ->side->debugger->cursor.steps;
+    struct stop stop = differ->side->debugger->stop;
+    if (!find_suspects(differ, error))
+        return false;
+    if (diff->verdict == VERDICT_DIFFERS)
+        return true;
+    struct sighting drift = find_drift(differ);
+    diff->verdict = VERDICT_DRIFTS;
+    if (drift.edge && differ->amplifier)
+        return stand_at_amplifier(differ, error);
+    if (drift.edge)
+        return ((drift.detail = explain_drift(differ, drift)) || error_no_memory(error)) &&
+               stand_at(differ, drift, error);
+    if (differ->token.edge) { /* another token is another text, however near the logits are */
+        differ->token.detail =
+            "its error is within tolerance, and enough to put another token first";
+        return stand_at(differ, differ->token, error);
+    }
+
+    diff->verdict = VERDICT_AGREES;
+    diff->first = NULL;
+    diff->message = NULL;
+    diff->module = NULL;
+    diff->stands_at_first = false;
+    if (differ->amplifier && !debugger_seek(differ->side->debugger, end, error))
+        return false;
+    differ->side->debugger->stop = stop;
+    return true;
+}
+
+/* What a tensor inherits counts from where the sides diverge. */
+static void mark_rows(struct diff *diff)
+{
+    bool diverged = false;
+    for (size_t i = 0; diff->first && i < diff->rows.count; i++) {
+        struct diff_row *row = &diff->rows.items[i];
+        diverged |= row->edge == diff->tensor;
+        row->over = row->own.over_at || (row->total.over_at && (diverged || diff->asked.given ||
+                                                                diff->verdict == VERDICT_DRIFTS));
+    }
+}
+
+static void add_notes(const struct differ *differ)
+{
+    const struct diff *diff = differ->diff;
+    struct text *notes = differ->notes;
+    if (differ->undrawn.edge)
+        text_printf(notes,
+                    "%s is random, and the other side has not kept its draws: the nodes from it to "
+                    "the next tensor that was kept are not tested\n",
+                    label_node(differ->undrawn.edge->producer).text);
+    else if (differ->random.edge)
+        text_printf(notes, "%s is random, so the comparison goes on from the other side's draws\n",
+                    label_node(differ->random.edge->producer).text);
+    if (differ->flip.edge)
+        text_printf(notes,
+                    "inherited error changes the integers that %s makes, so the comparison goes on "
+                    "from the other side's\n",
+                    label_node(differ->flip.edge->producer).text);
+    int missing = 0, first_missing = 0;
+    for (int i = diff->output_count; i-- > 0;) {
+        if (diff->outputs[i].edge->producer && !diff->outputs[i].metrics.pairs) {
+            missing++;
+            first_missing = i;
+        }
+    }
+    if (missing && diff->rows.count && diff->verdict == VERDICT_AGREES)
+        text_printf(notes,
+                    "the output \"%s\"%s has no match, so what leads only to it is not tested\n",
+                    diff->outputs[first_missing].edge->name,
+                    missing > 1 ? label_printf(", like %d more,", missing - 1).text : "");
 }
 
 static double step_of(enum dtype precision)
@@ -317,75 +209,49 @@ static double step_of(enum dtype precision)
     return dtype_table[precision ? precision : DTYPE_F32].epsilon;
 }
 
-static bool run(struct differ *differ, struct error *error)
+static bool differ_init(struct differ *differ, bool with_weights, struct error *error)
 {
-    struct debugger *debugger = differ->side->debugger;
-    bool ok = debugger_move(
-        debugger,
-        &(struct move){
-            .kind = MOVE_CONTINUE, .unstoppable = true, .watch = watch, .context = differ },
-        error);
-    differ->diff->ran = debugger->stop.ran;
-
-    /* The run has not failed where only the other side has. */
-    if (differ->failed && error->kind != ERROR_INTERRUPT)
-        debugger->stop = (struct stop){ .reason = STOP_STEP, .node = debugger->cursor.last.node };
-    values_release(differ->local.values, differ->runtime->model->edges.count);
-    arena_free(&differ->scratch);
-    return ok;
+    struct other_side *side = differ->side;
+    struct runtime *runtime = differ->runtime = side->debugger->runtime;
+    struct arena *arena = differ->arena;
+    size_t count = runtime->model->edges.count;
+    differ->own = (struct replay){ runtime, ARENA_NEW(arena, struct value *, count) };
+    differ->in_step = (struct replay){ runtime, ARENA_NEW(arena, struct value *, count) };
+    differ->other_is_wider =
+        side->run_mode && step_of(side->run_mode->precision) <
+                              step_of(timeline_latest(&runtime->timeline)->precision);
+    differ->histories = ARENA_NEW(arena, struct history, count);
+    differ->edges = ARENA_NEW(arena, struct edge_notes, count);
+    differ->draws_inside = ARENA_NEW(arena, bool, runtime->model->nodes.count);
+    if (with_weights && side->kind->compare_weights)
+        differ->weighed = ARENA_NEW(arena, bool, count);
+    return !arena->failed || error_no_memory(error);
 }
 
 bool diff_run(struct diff *diff, struct other_side *side, struct tolerance tolerance, bool explains,
               struct arena *arena, struct text *notes, struct error *error)
 {
     struct debugger *debugger = side->debugger;
-    struct runtime *runtime = debugger->runtime;
-    size_t count = runtime->model->edges.count;
-    if (!diff_init(diff, runtime->model, side->name, tolerance, arena, error))
+    struct differ differ = { .diff = diff, .side = side, .notes = notes, .arena = arena };
+    if (!diff_init(diff, debugger->runtime->model, side->name, tolerance, arena, error) ||
+        !differ_init(&differ, explains, error) ||
+        (side->kind->compare_nodes && !side->kind->compare_nodes(side, &diff->changes, error)) ||
+        !debugger_restart(debugger, &(struct run_goal){ .passes = side->passes }, error))
         return false;
     diff->passes = side->passes;
     diff->quantized = side->quantized;
-    struct differ differ = {
-        .diff = diff,
-        .side = side,
-        .runtime = runtime,
-        .tolerance = tolerance,
-        .local = { side, ARENA_NEW(arena, struct value *, count) },
-        .other_is_wider =
-            side->run_mode && step_of(side->run_mode->precision) <
-                                  step_of(timeline_latest(&runtime->timeline)->precision),
-        .histories = ARENA_NEW(arena, struct history, count),
-        .rows = ARENA_NEW(arena, size_t, count),
-        .compared = ARENA_NEW(arena, bool, count),
-        .weighed = explains && side->kind->compare_weights ? ARENA_NEW(arena, bool, count) : NULL,
-        .notes = notes,
-        .arena = arena,
-    };
-    if (arena->failed)
-        return error_no_memory(error);
-    if (side->kind->compare_nodes && !side->kind->compare_nodes(side, &diff->changes, error))
-        return false;
-    if (!debugger_restart(debugger, &(struct run_goal){ .passes = side->passes }, error))
-        return false;
-    bool finished = run(&differ, error);
-    const struct diff_row *first = judge(diff, tolerance.given);
-    if (!finished && (!first || !error->node))
-        return false;
-    if (!finished) {
+    if (!differ_run(&differ, error)) {
+        if (!error->node || (!earliest(diff, true) && !find_drift(&differ).edge))
+            return false;
         text_printf(notes, "the comparison ended early: %.*s\n", (int)strcspn(error->message, "\n"),
                     error->message);
         diff->passing.atol = INFINITY;
+        error_clear(error);
     }
-    if (first && !stand_at(&differ, first, error))
+    if (!judge(&differ, error))
         return false;
-    if (differ.random)
-        text_printf(notes, "%s is random, so from there on only each node's own error is judged\n",
-                    label_node(differ.random).text);
-    if (differ.flipped && !first)
-        text_printf(
-            notes,
-            "inherited rounding changes the integers that %s makes, and the outputs still agree\n",
-            label_node(differ.flipped).text);
+    mark_rows(diff);
+    add_notes(&differ);
     debugger->stop.ran = diff->ran;
     return (other_list_unmatched(side, arena, &diff->unmatched) || error_no_memory(error)) &&
            (!explains || !side->kind->explain ||

@@ -29,7 +29,7 @@ static void merge_row(struct diff_row *worst, const struct diff_row *row)
         *worst = DIFF_ROW(row->edge, row->other_name);
     take_worse(&worst->total, &row->total);
     take_worse(&worst->own, &row->own);
-    worst->span = (int)max_i64(worst->span, row->span);
+    worst->alone &= row->alone;
     worst->over |= row->over;
 }
 

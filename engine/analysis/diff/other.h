@@ -14,6 +14,7 @@ struct other_request {
     const char *name;   /* a device, a precision or a path */
     const char *except; /* of a precision, or NULL */
     const char *map;    /* the path of a file of name pairs, or NULL */
+    int64_t passes;     /* to compare where inputs are fed, or 0 where the user has not said */
     bool by_sample;     /* saved tensors have a set for each of the debugger's samples */
 };
 
@@ -25,7 +26,7 @@ struct other_side {
     struct arena arena;
     const char *name;
     const char **names; /* by our edge id: that of its match, or NULL */
-    int64_t passes;     /* over 1 only where a set of tensors was saved for each */
+    int64_t passes;     /* over 1 only where inputs are fed */
 
     /* Where it is our own model, how that runs there; otherwise NULL. Then both sides draw the same
      * random numbers, and both see what the user has set. */

@@ -1,7 +1,8 @@
 /* Another model as the other side: it gets our inputs, and is paired with ours by its structure. */
 
-#include "engine/analysis/diff/other_run.h"
+#include "engine/analysis/diff/model_cause.h"
 #include "engine/analysis/diff/pairing_graph.h"
+#include "engine/analysis/diff/passes.h"
 #include "engine/model/select.h"
 
 static bool feed_input(struct other_run *run, const struct edge *edge, struct error *error)
@@ -76,6 +77,7 @@ static bool open_model(struct other_side *side, const struct other_request *requ
     run->runtime->tick = ours->tick;
     run->runtime->tick_context = ours->tick_context;
     run->run_mode.device = debugger->settings.device;
+    side->passes = passes_wanted(debugger, request);
     side->quantized = is_quantized(ours->program) != is_quantized(run->runtime->program);
     for (size_t i = 0; i < map->count; i++) {
         const struct edge *match = select_edge(model, model->graph, map->pairs[i].other, error);
@@ -158,5 +160,6 @@ const struct other_kind other_model_kind = {
     .compare_nodes = compare_nodes,
     .compare_weights = compare_weights,
     .list_unmatched = list_unmatched,
+    .explain = model_cause_explain,
     .reclaim = other_run_reclaim,
 };

@@ -1,13 +1,16 @@
 #include "engine/analysis/diff/other_run.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "engine/analysis/diff/passes.h"
 
 static const struct graph *graph_match(const struct other_run *run, const struct graph *graph)
 {
     return run->pairing.graphs ? run->pairing.graphs[graph->id] : graph;
 }
 
-static const struct edge *edge_match(const struct other_run *run, const struct edge *edge)
+const struct edge *other_run_match(const struct other_run *run, const struct edge *edge)
 {
     return run->pairing.edges ? run->pairing.edges[edge->id] : edge;
 }
@@ -17,24 +20,44 @@ bool other_run_covers(const struct other_side *side, const struct graph *graph)
     return graph_match((const struct other_run *)side, graph) != NULL;
 }
 
-/* Starts the cursor, and again once our side has been changed. */
-static bool begin(struct other_run *run, struct error *error)
+/* Takes over `root`, which is NULL where making it failed. */
+static bool start_pass(struct other_run *run, struct graph_run *root, struct error *error)
 {
-    const char *loss = device_describe(run->run_mode.device).loss;
-    if (loss) /* the CPU would answer in its name */
-        return error_fail(error, ERROR_DEVICE, "%s", loss);
     struct runtime *runtime = run->runtime;
-    if (run->cursor.frames.count && run->revision == run->side.debugger->revision)
-        return true;
     cursor_destroy(&run->cursor);
-    run->revision = run->side.debugger->revision;
-    struct graph_run *root = runtime_root(runtime);
     if (root)
         root->run_mode = &run->run_mode;
     bool ok = cursor_init(&run->cursor, runtime, root, runtime_plan(runtime, runtime->model->graph),
                           error);
     graph_run_release(root);
     return ok;
+}
+
+/* Brings the cursor into the pass of our graph run. It starts again once our side has been changed,
+ * or has gone back to an earlier pass. */
+static bool begin(struct other_run *run, const struct graph_run *ours, struct error *error)
+{
+    const char *loss = device_describe(run->run_mode.device).loss;
+    if (loss) /* the CPU would answer in its name */
+        return error_fail(error, ERROR_DEVICE, "%s", loss);
+    while (ours->parent)
+        ours = ours->parent;
+    struct cursor *cursor = &run->cursor;
+    if ((!cursor->frames.count || run->revision != run->side.debugger->revision ||
+         cursor_pass(cursor) > ours->iteration) &&
+        !start_pass(run, runtime_root(run->runtime), error))
+        return false;
+    run->revision = run->side.debugger->revision;
+    while (cursor_pass(cursor) < ours->iteration) {
+        bool is_last = cursor_pass(cursor) + 1 == ours->iteration;
+        struct graph_run *next =
+            cursor_finish(cursor, error)
+                ? passes_next(run, cursor_top(cursor)->graph_run, is_last ? ours : NULL, error)
+                : NULL;
+        if (!next || !start_pass(run, next, error))
+            return false;
+    }
+    return true;
 }
 
 /* Moves a cursor of the other side's up to a schedule index of the graph run that stands for ours,
@@ -74,7 +97,8 @@ bool other_run_value(struct other_run *run, const struct graph_run *ours, int sc
                      const struct edge *edge, struct value **value, struct error *error)
 {
     struct graph_run *found;
-    if (!begin(run, error) || !reach(run, &run->cursor, ours, schedule_index, &found, error) ||
+    if (!begin(run, ours, error) ||
+        !reach(run, &run->cursor, ours, schedule_index, &found, error) ||
         (found && !(*value = fetch_value(run->runtime, found, edge, error))))
         return other_run_fail(run, error);
     return true;
@@ -84,22 +108,21 @@ bool other_run_follow(struct other_side *side, struct graph_run *graph_run, cons
                       struct value **value, struct error *error)
 {
     struct other_run *run = (struct other_run *)side;
-    const struct edge *match = edge_match(run, edge);
+    const struct edge *match = other_run_match(run, edge);
     bool beside = match->producer && match->graph == graph_match(run, edge->graph);
     return other_run_value(run, graph_run_of(graph_run, edge->graph),
                            beside ? match->producer->schedule_index + 1 : 0, match, value, error);
 }
 
 /* With a cursor of its own, which passes over all that the value does not need. */
-struct value *other_run_fetch(struct other_side *side, struct graph_run *graph_run,
-                              const struct edge *edge, struct error *error)
+struct value *other_run_fetch_own(struct other_run *run, struct graph_run *graph_run,
+                                  const struct graph *graph, const struct edge *edge,
+                                  struct error *error)
 {
-    struct other_run *run = (struct other_run *)side;
-    if (!begin(run, error))
+    if (!begin(run, graph_run, error))
         return NULL;
     const struct frame *root = &run->cursor.frames.items[0];
-    struct graph_run *ours =
-        fetch_graph_run(side->debugger->runtime, graph_run, edge->graph, error);
+    struct graph_run *ours = fetch_graph_run(run->side.debugger->runtime, graph_run, graph, error);
     struct graph_run *found = NULL;
     struct value *value = NULL;
     struct cursor cursor;
@@ -109,13 +132,20 @@ struct value *other_run_fetch(struct other_side *side, struct graph_run *graph_r
         if (reach(run, &cursor, ours, 0, &found, error) && !found)
             error_set(error, ERROR_USAGE, "its run does not come to \"%s\" here", edge->name);
         if (found)
-            value = fetch_value(run->runtime, found, edge_match(run, edge), error);
+            value = fetch_value(run->runtime, found, edge, error);
         if (!value)
             other_run_fail(run, error);
         cursor_destroy(&cursor);
     }
     graph_run_release(ours);
     return value;
+}
+
+struct value *other_run_fetch(struct other_side *side, struct graph_run *graph_run,
+                              const struct edge *edge, struct error *error)
+{
+    struct other_run *run = (struct other_run *)side;
+    return other_run_fetch_own(run, graph_run, edge->graph, other_run_match(run, edge), error);
 }
 
 bool other_run_reclaim(struct other_side *side)
@@ -131,4 +161,6 @@ void other_run_close(struct other_side *side)
     struct other_run *run = (struct other_run *)side;
     cursor_destroy(&run->cursor);
     run_mode_destroy(&run->run_mode);
+    values_release(run->taught.items, run->taught.count);
+    free(run->taught.items);
 }

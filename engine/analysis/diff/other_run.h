@@ -8,9 +8,10 @@ struct other_run {
     struct other_side side;
     struct runtime *runtime; /* ours, or the other model's */
     struct run_mode run_mode;
-    struct pairing pairing; /* of another model; all NULL for our own */
-    struct cursor cursor;   /* it has no frames until it is needed */
-    uint64_t revision;      /* the debugger's, when the cursor began */
+    struct pairing pairing;        /* of another model; all NULL for our own */
+    struct cursor cursor;          /* it has no frames until it is needed */
+    uint64_t revision;             /* the debugger's, when the cursor began */
+    VECTOR(struct value *) taught; /* our integer inputs, by pass and input; see passes.h */
 };
 
 /* These serve as the functions of a `struct other_kind`. */
@@ -26,6 +27,14 @@ void other_run_close(struct other_side *side);
  */
 bool other_run_value(struct other_run *run, const struct graph_run *ours, int schedule_index,
                      const struct edge *edge, struct value **value, struct error *error);
+
+/* As `fetch`, for an edge of the other side's own that the match of our `graph` can see. */
+struct value *other_run_fetch_own(struct other_run *run, struct graph_run *graph_run,
+                                  const struct graph *graph, const struct edge *edge,
+                                  struct error *error);
+
+/* The other side's edge that stands for ours, or NULL. */
+const struct edge *other_run_match(const struct other_run *run, const struct edge *edge);
 
 /* Says on which side the node is that the message names. It yields false. */
 bool other_run_fail(const struct other_run *run, struct error *error);

@@ -5,7 +5,8 @@
 
 #include "engine/analysis/compare.h"
 #include "engine/analysis/diff/name_map.h"
-#include "engine/analysis/diff/other.h"
+#include "engine/analysis/diff/passes.h"
+#include "engine/analysis/diff/rounding.h"
 #include "engine/debugger/load_inputs.h"
 #include "engine/formats/arrays/sets.h"
 
@@ -214,28 +215,22 @@ static bool pair_modules(struct saved *saved, size_t index, struct error *error)
     return true;
 }
 
-static bool is_fed(const struct runtime *runtime)
-{
-    for (int i = 0; i < runtime->model->graph->input_count; i++)
-        if (runtime->inputs.items[i].feed)
-            return true;
-    return false;
-}
-
 /* Several sets are one for each sample with `by_sample`, or else for each pass if there are feeds.
  */
-static bool open_sets(struct saved *saved, bool by_sample, struct text *notes, struct error *error)
+static bool open_sets(struct saved *saved, const struct other_request *request, struct text *notes,
+                      struct error *error)
 {
     struct debugger *debugger = saved->side.debugger;
     if (!(saved->sets = sets_open(saved->side.name, &debugger->pool, error)))
         return false;
     int64_t count = saved->sets->count;
+    bool by_sample = request->by_sample;
     if (by_sample && count != debugger->samples->count)
         return error_fail(error, ERROR_USAGE, "%s holds %s of tensors for %s", saved->side.name,
                           label_plural(count, "set").text,
                           label_plural(debugger->samples->count, "sample").text);
-    if (!by_sample && is_fed(debugger->runtime))
-        saved->side.passes = count;
+    if (!by_sample && passes_are_fed(debugger->runtime))
+        saved->side.passes = request->passes ? min_i64(request->passes, count) : count;
     else if (!by_sample && count > 1)
         text_printf(notes,
                     "only the first of the %" PRId64 " sets in %s is compared; with feeds there is "
@@ -251,9 +246,13 @@ static bool open_saved(struct other_side *side, const struct other_request *requ
     bool by_sample = request->by_sample;
     struct arena *arena = &saved->side.arena;
     if (by_sample || sets_are_listed(saved->side.name)
-            ? !open_sets(saved, by_sample, notes, error)
+            ? !open_sets(saved, request, notes, error)
             : !(saved->archive = archive_open(saved->side.name, arena, error)))
         return false;
+    if (request->passes > side->passes)
+        return error_fail(error, ERROR_USAGE, "%s holds the tensors of only %s", side->name,
+                          side->passes > 1 ? label_printf("%" PRId64 " passes", side->passes).text
+                                           : "one pass");
     const char *path =
         saved->sets && saved->sets->entries ? saved->sets->entries[0] : saved->side.name;
     saved->members = ARENA_NEW(arena, size_t, saved->side.debugger->runtime->model->edges.count);
@@ -330,4 +329,5 @@ const struct other_kind other_saved_kind = {
     .close = close_saved,
     .follow_sample = follow_sample,
     .list_unmatched = list_unmatched,
+    .explain = rounding_explain,
 };

@@ -54,12 +54,12 @@ struct diff_row {
     const struct edge *edge;
     const char *other_name;
     struct diff_error total, own;
-    int span; /* the nodes that `own` is of; over 1 where those before it have no match */
+    bool alone; /* `own` is of its node, and not also of unpaired ones before it */
     bool over;
 };
 
 #define DIFF_ROW(edge, other_name) \
-    ((struct diff_row){ (edge), (other_name), DIFF_NO_ERROR, DIFF_NO_ERROR, 1, false })
+    ((struct diff_row){ (edge), (other_name), DIFF_NO_ERROR, DIFF_NO_ERROR, true, false })
 
 /* One of the model's outputs, over all passes and samples. Ours is the reference. */
 struct diff_output {
@@ -79,6 +79,7 @@ struct top_one {
 struct diff_token {
     bool differs;
     int64_t pass, ours, other;
+    const struct edge *scores; /* that it is chosen from, or NULL */
 };
 
 /* The names of the results that have no match, on each side. */
@@ -103,6 +104,8 @@ struct diff {
 
     /* Where the sides diverge: the last suspect, or where rounding was amplified. */
     const struct node *first;         /* or NULL */
+    const struct edge *tensor;        /* in which it was seen, or NULL */
+    struct tolerance judged_by;       /* that the suspects' error in that tensor is over */
     const char *message;              /* what was seen there, or how the other side failed */
     int64_t pass, iteration;          /* the second is -1 outside a loop */
     const struct module_call *module; /* of PyTorch's, whose result that is; or NULL */

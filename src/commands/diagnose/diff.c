@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/analysis/diff/diff_samples.h"
+#include "engine/analysis/diff/passes.h"
 #include "src/commands/arguments.h"
 #include "src/commands/diagnose/diff_reply.h"
 
@@ -20,12 +21,21 @@ static bool fail_unpaired(struct invocation *invocation, const struct diff *diff
     return false;
 }
 
+static bool read_passes(struct invocation *invocation, struct other_request *request)
+{
+    if (!option_count(invocation, "--passes", &request->passes))
+        return false;
+    return request->passes <= 1 || passes_are_fed(invocation->debugger->runtime) ||
+           error_fail(invocation->error, ERROR_USAGE,
+                      "no input is fed, so every pass would be the same (see `help feed`)");
+}
+
 static bool read_request(struct invocation *invocation, struct other_request *request)
 {
     const char *name = take_word(invocation);
     *request = (struct other_request){ .by_sample = option_given(invocation, "--all") };
     return (name || fail_usage(invocation)) && (request->name = find_path(invocation, name)) &&
-           option_path(invocation, "--map", &request->map) &&
+           option_path(invocation, "--map", &request->map) && read_passes(invocation, request) &&
            take_exceptions(invocation, &request->except);
 }
 
@@ -76,7 +86,8 @@ static bool diff_command(struct invocation *invocation)
 const struct command diff_commands[] = {
     { .name = "diff",
       .usage = "OTHER",
-      .options = OPTIONS(TOLERANCE_OPTIONS, { "--map", "FILE" }, { "--all", NULL }),
+      .options =
+          OPTIONS(TOLERANCE_OPTIONS, { "--map", "FILE" }, { "--passes", "N" }, { "--all", NULL }),
       .summary = "find the node at which another run diverges from ours",
       .help =
           "Runs the model beside OTHER: a device, a precision (with `except PATTERN`), another "
@@ -84,8 +95,9 @@ const struct command diff_commands[] = {
           "each node's own error, with both sides fed the same inputs, and its total error, "
           "and leaves the run at the first node over tolerance. The tolerance is as for `test`; "
           "FILE has lines of OURS = OTHER. Afterwards $other:TENSOR is the other side's value. "
-          "Where inputs are fed, a folder with a file for each pass, or Polygraphy's iterations, "
-          "are compared pass by pass. --all ranks the nodes over all samples, gives the top-1 "
+          "Where inputs are fed, it compares N passes, or those of the last run, and names the "
+          "first token that differs; saved tensors then have a set for each pass. --all ranks the "
+          "nodes over all samples, gives the top-1 "
           "agreement and loads the guilty sample; saved tensors then have a set for each.",
       .example = "diff f64",
       .flags = COMMAND_COMPUTES,

@@ -8,7 +8,7 @@
 enum { MOST_SHOWN = 5, MOST_RANKED = 20 };
 
 #define ROW_LAYOUT \
-    "  {node}{? {@dim}and {_before} before it{@}?}\v{_own}\v{_whole}\v{_own_sqnr}\v{_sqnr}"
+    "  {node}{?{_spans:flag} {@dim}with its span{@}?}\v{_own}\v{_whole}\v{_own_sqnr}\v{_sqnr}"
 
 static void add_measure(struct reply *row, const char *key, double x)
 {
@@ -40,9 +40,8 @@ static void add_row(struct reply *list, const struct diff_row *row)
     add_measure(object, "sqnr_db", row->total.sqnr_db);
     add_measure(object, "own_sqnr_db", row->own.sqnr_db);
     reply_bool(object, "over", row->over);
-    reply_bool(object, "alone", row->span == 1);
-    if (row->span > 1)
-        reply_string(object, "_before", label_plural(row->span - 1, "node").text);
+    reply_bool(object, "alone", row->alone);
+    reply_bool(object, "_spans", !row->alone);
     reply_string(object, "_own", label_error(row->own.max_abs).text);
     reply_string(object, "_whole", label_error(row->total.max_abs).text);
     reply_string(object, "_own_sqnr", label_decibels(row->own.sqnr_db).text);

@@ -141,8 +141,13 @@ static void add_verdict(struct reply *reply, const struct diff *diff)
 
 /* A decoder is judged by its logits, which come first. Quantisation is over tolerance from its
  * first node on, so there the outputs and the ranking are the answer. */
-static const char *layout_for(const struct diff *diff, struct arena *arena)
+static const char *layout_for(const struct diff *diff, const struct facts *facts,
+                              struct arena *arena)
 {
+    bool decodes = diff->has_tokens;
+    for (int i = 0; i < diff->output_count; i++)
+        decodes |=
+            diff->outputs[i].metrics.choices && facts->of[diff->outputs[i].edge->id].rank == 3;
     if (diff->verdict == VERDICT_AGREES)
         return AGREES SAMPLES OUTPUTS BUILDS;
     if (diff->verdict == VERDICT_FAILS)
@@ -152,8 +157,8 @@ static const char *layout_for(const struct diff *diff, struct arena *arena)
     const char *verdict = diff->verdict == VERDICT_DRIFTS ? DRIFTS
                           : is_one_node(diff)             ? ONE_NODE
                                                           : SPAN;
-    return arena_printf(arena, SAMPLES "%s%s%s%s" BUILDS ADVICE, diff->has_tokens ? OUTPUTS : "",
-                        verdict, TABLE, diff->has_tokens ? "" : OUTPUTS);
+    return arena_printf(arena, SAMPLES "%s%s%s%s" BUILDS ADVICE, decodes ? OUTPUTS : "", verdict,
+                        TABLE, decodes ? "" : OUTPUTS);
 }
 
 bool reply_diff(struct invocation *invocation, const struct diff *diff)
@@ -169,7 +174,7 @@ bool reply_diff(struct invocation *invocation, const struct diff *diff)
         return false;
     reply_unmatched(reply, &diff->unmatched);
     reply_changes(reply, diff);
-    const char *layout = layout_for(diff, reply_arena(reply));
+    const char *layout = layout_for(diff, invocation->debugger->runtime->facts, reply_arena(reply));
     if (!layout)
         return error_no_memory(invocation->error);
     reply_layout(reply, layout);
