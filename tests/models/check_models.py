@@ -22,9 +22,10 @@ MOST_ROUNDED_OTHERWISE = 1e-3
 
 # The same for the outputs of a whole run, where errors add up and a rounding that flips spreads.
 WHOLE_RUN = {"minilm-fp16": 2e-2, "minilm-int8": 0.1, "minilm-qdq": 0.3, "piper": 2e-3}
+WHOLE_RUN |= {"llama-int4": 0.1, "smollm2-int4": 0.1}  # these too round activations to int8
 
-# Their sizes depend on data, so that not every axis has a formula.
-DATA_DEPENDENT = {"detector", "piper"}
+# Their sizes depend on data or on the branch taken, so that not every axis has a formula.
+DATA_DEPENDENT = {"detector", "piper", "silero", "t5-small-decoder-merged"}
 
 ALL_ON_THE_GPU = {
     "resnet18-script",

@@ -6,6 +6,10 @@
 
 #include "engine/kernels/product/packed_gemm.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 enum {
     LARGEST_CODE = 127,
     LONGEST_SPAN = 256, /* a span is a block of the weights, or this much of a longer one */
@@ -92,11 +96,67 @@ ALWAYS_INLINE void multiply_tile(const struct job *job, int64_t begin, int64_t e
     }
 }
 
+#ifdef __x86_64__
+#define AVX2 __attribute__((target("avx2")))
+
+enum { LANES = 8, TILE_ROWS = 16 };
+
+/* The sum of each of eight vectors. */
+AVX2 ALWAYS_INLINE __m256i sum_each(const __m256i *x)
+{
+    __m256i low = _mm256_hadd_epi32(_mm256_hadd_epi32(x[0], x[1]), _mm256_hadd_epi32(x[2], x[3]));
+    __m256i high = _mm256_hadd_epi32(_mm256_hadd_epi32(x[4], x[5]), _mm256_hadd_epi32(x[6], x[7]));
+    return _mm256_add_epi32(_mm256_permute2x128_si256(low, high, 0x20),
+                            _mm256_permute2x128_si256(low, high, 0x31));
+}
+
+/* `multiply_tile` for 4 bits in the usual span, to the bit, with a column in each lane. */
+AVX2 static void multiply_eight(const struct job *job, int64_t column, int64_t row, int64_t rows)
+{
+    const struct packed_matrix *b = &job->gemm->b;
+    __m256 totals[TILE_ROWS] = { 0 };
+    for (int64_t span = 0; span < job->spans; span++) {
+        __m256i low[LANES], high[LANES], products[LANES];
+        __v8sf scales = { 0 };
+#pragma GCC unroll 8
+        for (int lane = 0; lane < LANES; lane++) {
+            int64_t block = (column + lane) * b->blocks + span;
+            __m256i bytes = _mm256_cvtepu8_epi16(
+                _mm_loadu_si128((const void *)(b->bytes + block * (USUAL_SPAN / 2))));
+            __m256i zero = _mm256_set1_epi16((int16_t)packed_zero(b, column + lane, span, 4));
+            low[lane] = _mm256_sub_epi16(_mm256_and_si256(bytes, _mm256_set1_epi16(15)), zero);
+            high[lane] = _mm256_sub_epi16(_mm256_srli_epi16(bytes, 4), zero);
+            scales[lane] = b->scales[block];
+        }
+        for (int64_t i = 0, at = row * job->spans + span; i < rows; i++, at += job->spans) {
+            const int16_t *codes = job->codes + at * USUAL_SPAN;
+            __m256i first = _mm256_loadu_si256((const void *)codes);
+            __m256i second = _mm256_loadu_si256((const void *)(codes + USUAL_SPAN / 2));
+#pragma GCC unroll 8
+            for (int lane = 0; lane < LANES; lane++)
+                products[lane] = _mm256_add_epi32(_mm256_madd_epi16(first, low[lane]),
+                                                  _mm256_madd_epi16(second, high[lane]));
+            totals[i] += _mm256_cvtepi32_ps(sum_each(products)) * (job->scales[at] * scales);
+        }
+    }
+    for (int64_t i = 0; i < rows; i++) {
+        float *c = (float *)job->gemm->c + (row + i) * b->columns + column;
+        _mm256_storeu_ps(c, _mm256_loadu_ps(c) + totals[i]);
+    }
+}
+#endif
+
 SIMD_CLONES static void multiply_columns(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
     const struct job *job = context;
     const int bits = job->gemm->b.bits, span = (int)job->span;
+#ifdef __x86_64__
+    bool in_lanes = bits == 4 && span == USUAL_SPAN && __builtin_cpu_supports("avx2");
+    for (; in_lanes && begin + LANES <= end; begin += LANES)
+        for (int64_t row = 0; row < job->gemm->rows; row += TILE_ROWS)
+            multiply_eight(job, begin, row, min_i64(TILE_ROWS, job->gemm->rows - row));
+#endif
     if (bits == 4 && span == USUAL_SPAN)
         multiply_tile(job, begin, end, 4, USUAL_SPAN);
     else if (bits == 4)

@@ -72,6 +72,8 @@ static bool matmul_infer(struct op_infer *infer)
     bool any_scales = !a->dtype || a->dtype == DTYPE_F64;
     if (!infer_expect_type(infer, SCALES, any_scales ? TYPES_FLOAT : UINT32_C(1) << a->dtype) ||
         !infer_expect_type(infer, WEIGHTS, TYPE(U8)) ||
+        !infer_expect_type(infer, ZEROS, TYPES_FLOAT | TYPE(U8)) ||
+        !infer_expect_type(infer, GROUPS, TYPE(I32)) ||
         !INFER_EXPECT_SHAPE(infer, BIAS, dim_of(op->columns)))
         return false;
     /* Empty weights stand for a projection that is left out. */
@@ -79,12 +81,12 @@ static bool matmul_infer(struct op_infer *infer)
     return !dim_differ(stored, dim_of(0)) ||
            (expect_table(infer, WEIGHTS, op->columns, packed_bytes(padded, op->bits)) &&
             expect_table(infer, SCALES, op->columns, op->blocks) &&
-            infer_expect_type(infer, ZEROS, TYPES_FLOAT | TYPE(U8)) &&
+
             (!zeros || !zeros->dtype ||
              expect_table(infer, ZEROS, op->columns,
                           zeros->dtype == DTYPE_U8 ? packed_bytes(op->blocks, op->bits)
                                                    : op->blocks)) &&
-            infer_expect_type(infer, GROUPS, TYPE(I32)) &&
+
             (!groups || !dim_differ(fact_count(infer->arena, groups), dim_of(padded)) ||
              INFER_EXPECT_SHAPE(infer, GROUPS, dim_of(op->depth))));
 }

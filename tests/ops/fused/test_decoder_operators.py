@@ -55,6 +55,11 @@ def test_accuracy_level(bits, block):
         assert_close(run_ours(model, feeds), run_onnxruntime(model, feeds))
 
 
+def test_more_rows_and_columns_than_a_tile():
+    inputs, attributes = product(37, 100, 43, 4, 32, zeros=True)
+    check_model(*with_weights("MatMulNBits", inputs, accuracy_level=4, **attributes))
+
+
 def test_rounding_the_input_keeps_nan_and_yields_to_f64(tmp_path):
     inputs, attributes = product(3, 96, 20, 4, 32, zeros=True)
     inputs[0][1, :32] = 0
