@@ -96,7 +96,7 @@ static struct value *next_input(struct other_run *run, struct graph_run *finishe
         *kept = value_retain(our_value);
     }
     struct translation translation = {
-        &run->side, run, { run->runtime, finished, NULL, NULL }, NULL
+        &run->side, run, { .runtime = run->runtime, .graph_run = finished }, NULL
     };
     struct value *value = *kept ? value_retain(*kept) : evaluate(&translation, input, error);
     struct text conversions = { 0 };
@@ -148,7 +148,9 @@ bool passes_compare_tokens(struct other_side *side, struct graph_run *finished, 
     const struct edge *input = token_input(runtime);
     if (!input || diff->token.differs)
         return true;
-    struct translation translation = { side, NULL, { runtime, finished, NULL, NULL }, NULL };
+    struct translation translation = {
+        side, NULL, { .runtime = runtime, .graph_run = finished }, NULL
+    };
     struct value *ours = feeds_evaluate(runtime, finished, input, error);
     struct value *other = ours ? evaluate(&translation, input, error) : NULL;
     bool ok = other || !error_is_circumstance(error);
