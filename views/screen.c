@@ -103,8 +103,6 @@ static void adopt_reply(struct screen *screen, struct job *job)
     if (job->kind != JOB_QUIET) {
         screen_show(screen, tab->view);
         screen->latest_lines = 0;
-        screen->focus = screen->focus == FOCUS_PROMPT && !*line_editor_state().line ? FOCUS_VIEW
-                                                                                    : screen->focus;
     }
     if (tab->view->adopt)
         tab->view->adopt(screen, reply);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/debugger/tensor_query.h"
+#include "engine/model/weights.h"
 #include "engine/report/value_text.h"
 
 enum { LONGEST_SPELT = 6, CHEAP_BYTES = 256 << 20, CHEAP_MILLIS = 50 };
@@ -59,8 +60,9 @@ static bool is_cheap(struct debugger *debugger, const struct edge *edge)
     struct graph_run *own = graph_run_of(graph_run_for(debugger, edge), edge->graph);
     if (own && (graph_run_find(own, edge) || edge->kind == EDGE_INPUT))
         return true;
-    if (edge->weight)
-        return stored_bytes(edge->weight) <= CHEAP_BYTES || runtime->store.weights[edge->id].value;
+    if (edge_weight(edge))
+        return stored_bytes(edge_weight(edge)) <= CHEAP_BYTES ||
+               runtime->store.weights[edge->id].value;
     const struct node *maker = edge->producer ? edge->producer : edge->graph->owner;
     if (!maker || !debugger_node_record(debugger, maker))
         return false;
@@ -83,6 +85,20 @@ static bool glance(struct tensor_query *query, struct debugger *debugger, struct
         summarise(query, &debugger->machine, value);
     value_release(value);
     return value || query->withheld;
+}
+
+static bool rank(struct tensor_query *query, struct debugger *debugger, struct error *error)
+{
+    const struct edge *edge = query->question.edge;
+    if (!(query->ranking = malloc(sizeof *query->ranking)))
+        return error_no_memory(error);
+    struct value *value = value_of(debugger, edge, error);
+    struct glossary glossary = { 0 };
+    bool ok = value &&
+              ranking_make(query->ranking, &glossary, debugger->runtime->model, edge, value, error);
+    glossary_free(&glossary);
+    value_release(value);
+    return ok;
 }
 
 static int64_t next_nonfinite(const struct machine *machine, const struct value *tensor,
@@ -108,6 +124,8 @@ static bool answer(struct tensor_query *query, struct debugger *debugger, struct
         query->value = question->edge ? value_of(debugger, question->edge, error)
                                       : viewpoint_evaluate(&viewpoint, question->expression, error);
         return query->value != NULL;
+    case QUERY_RANKING:
+        return rank(query, debugger, error);
     case QUERY_SUMMARY:
         summarise(query, machine, question->value);
         return true;

@@ -3,11 +3,13 @@
 #define ENGINE_DEBUGGER_TENSOR_QUERY_H
 
 #include "engine/debugger/debugger.h"
+#include "engine/model/ranking.h"
 #include "engine/report/pictures/picture.h"
 
 enum tensor_query_kind {
     QUERY_GLANCE,  /* an edge in one line, only if that costs little */
     QUERY_VALUE,   /* of an edge or an expression, whatever it costs */
+    QUERY_RANKING, /* of an edge's classes or tokens, likewise */
     QUERY_SUMMARY, /* the rest are about `value`: this is its one line */
     QUERY_HISTOGRAM,
     QUERY_PICTURE,
@@ -37,6 +39,7 @@ struct tensor_query {
     struct statistics statistics;
     int64_t spark[SPARK_BINS];
     struct histogram *histogram;
+    struct ranking *ranking;
     struct picture picture;
     int64_t found; /* or -1 */
 };

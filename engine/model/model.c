@@ -3,17 +3,6 @@
 
 #include <string.h>
 
-int64_t model_parameters(const struct model *model)
-{
-    int64_t count = 0;
-    for (size_t i = 0; i < model->edges.count; i++) {
-        const struct stored_tensor *weight = model->edges.items[i]->weight;
-        if (weight && !checked_add(count, stored_count(weight), &count))
-            return INT64_MAX;
-    }
-    return count;
-}
-
 const struct edge *graph_find(const struct graph *graph, const char *name)
 {
     const struct edge *edge = NULL;

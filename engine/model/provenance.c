@@ -18,7 +18,22 @@ static const char *scope_from_namespace(struct arena *arena, const char *path)
     const char *end = strrchr(path, '/'), *start = end;
     while (start && start > path && start[-1] != '/')
         start--;
-    return end ? arena_string(arena, start, strcspn(start, ":/")) : "";
+    if (!end || text_starts_with(start, "_empty_nn_module_stack")) /* the exporter's "none" */
+        return "";
+    return arena_string(arena, start, strcspn(start, ":/"));
+}
+
+/* The exporter's optimiser makes nodes such as node_Conv_12, and some versions give them no
+ * namespace. One that reads layer1.0.conv1.weight is in layer1.0.conv1. */
+static const char *scope_from_weights(struct arena *arena, const struct node *node)
+{
+    for (int i = 1; i < node->input_count; i++) {
+        const char *name = node->inputs[i] ? node->inputs[i]->name : "";
+        const char *end = strstr(name, ".weight");
+        if ((end = end ? end : strstr(name, ".bias")))
+            return arena_string(arena, name, (size_t)(end - name));
+    }
+    return "";
 }
 
 /* "/layer1/layer1.0/conv1/Conv" is in layer1.0.conv1: a list's item repeats the list's name. */
@@ -98,6 +113,8 @@ void build_provenance(struct arena *arena, struct node *node)
     const char *path = metadata(node->proto, "namespace");
     node->scope =
         or_empty(path ? scope_from_namespace(arena, path) : scope_from_name(arena, node->name));
+    if (!path && !*node->scope && text_starts_with(node->name, "node_"))
+        node->scope = or_empty(scope_from_weights(arena, node));
     const char *trace = metadata(node->proto, "pkg.torch.onnx.stack_trace");
     if (trace)
         source_from_traceback(arena, node, trace);

@@ -8,3 +8,4 @@ libengine_a_SOURCES += %D%/viewport.h
 libengine_a_SOURCES += %D%/pictures/picture.c %D%/pictures/picture.h
 libengine_a_SOURCES += %D%/pictures/picture_colour.c
 libengine_a_SOURCES += %D%/pictures/picture_histogram.c
+libengine_a_SOURCES += %D%/pictures/picture_line.c

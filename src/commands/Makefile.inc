@@ -1,4 +1,5 @@
 onnxview_SOURCES += %D%/arguments.c %D%/arguments.h
+onnxview_SOURCES += %D%/cache_rows.c %D%/cache_rows.h
 onnxview_SOURCES += %D%/command.c %D%/command.h
 onnxview_SOURCES += %D%/groups.h
 onnxview_SOURCES += %D%/help.c

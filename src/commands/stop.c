@@ -3,6 +3,7 @@
 
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/report/value_text.h"
+#include "src/commands/cache_rows.h"
 #include "src/commands/parts.h"
 
 enum { MOST_SHOWN = 6, LONGEST_SPELT = 6 };
@@ -39,11 +40,17 @@ static void add_glances(struct reply *stop, struct debugger *debugger, struct gr
                         const struct edge *const *edges, int count)
 {
     struct reply *list = reply_list(stop, "_tensors");
-    for (int i = 0; i < count && i < MOST_SHOWN; i++)
-        if (edges[i])
+    int others = 0;
+    for (int i = 0; i < count; i++) {
+        if (edges[i] && count > MOST_SHOWN && is_folded_cache(edges[i], edges, count))
+            reply_edge(list, NULL, debugger, edges[i], TENSOR_COLUMNS);
+        else if (edges[i] && others++ < MOST_SHOWN)
             add_glance(list, debugger, graph_run, edges[i]);
+    }
     if (count > MOST_SHOWN)
-        reply_printf(list, NULL, "  and %d more", count - MOST_SHOWN);
+        reply_fold_cache(list);
+    if (others > MOST_SHOWN)
+        reply_printf(list, NULL, "  and %d more", others - MOST_SHOWN);
 }
 
 static struct label describe_stop(const struct debugger *debugger)

@@ -38,8 +38,11 @@ def test_diff_and_the_heat_map_of_a_difference(screen, tmp_path):
 
     save(tmp_path, scaled(3), "other.onnx")
     t = screen(save(tmp_path, scaled(2)), "-ix=ones").press("5").sees("diff f16")
-    t.press(ENTER, "other.onnx\r").sees("First over tolerance: #1 Mul", "own error along")
-    t.selects("#1 +Mul +b +1 .* 1 ").press("v").sees(r"other:b", "all -1")
+    t.press(ENTER, "other.onnx\r").sees(
+        "─ Differs from other.onnx", "First over tolerance: #1 Mul", "own error along"
+    )
+    t.selects("#1 +Mul +b +1 .* 1 ").press(ESCAPE).sees("q quit")
+    t.press("v").sees(r"other:b", "all -1")
 
 
 def test_problems_lead_to_their_nodes(screen, tmp_path):
@@ -54,7 +57,7 @@ def test_problems_lead_to_their_nodes(screen, tmp_path):
     [
         ("diagnose", "0 findings in the model and its run", "input x=zeros"),
         ("profile 1", "By node", "precision f64"),
-        ("diff f64", "All within tolerance", "set y[0] = -1"),
+        ("diff f64", "Agrees with f64", "set y[0] = -1"),
     ],
 )
 def test_a_change_makes_results_stale_and_a_move_does_not(
@@ -62,7 +65,8 @@ def test_a_change_makes_results_stale_and_a_move_does_not(
 ):
     t = screen(save(tmp_path, make_model([node("Neg", "x", "y")], X, "y")), "-ix=ones")
     fresh = f"─ {caption}"
-    t.press(f":{command}\r").sees(fresh).press("Rr:print 6 * 7\r").sees(r"\b42\b", fresh)
+    t.press(f":{command}\r").sees(fresh).press(ESCAPE).sees("q quit")
+    t.press("Rr:print 6 * 7\r").sees(r"\b42\b", fresh)
     t.press(f"{change}\r").sees(f"Stale: .* {caption}").press(f"{command}\r").sees(fresh)
 
 

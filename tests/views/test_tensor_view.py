@@ -48,7 +48,7 @@ def test_it_follows_the_run_unless_pinned(screen):
 
 def test_heat_and_hist_open_it(screen):
     t = screen("--demo").press(":heat image * 2\r").sees(r"─ image \* 2", "▀", " 1.83")
-    t.press(":hist image\r").sees("─ image f32", "╰┬─")
+    t.press("hist image\r").sees("─ image f32", "╰┬─")
 
 
 @pytest.mark.parametrize(

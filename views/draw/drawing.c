@@ -104,6 +104,9 @@ void drawing_add_legend(struct text *out, const struct picture *picture, int col
                     label_real(picture->high, 3).text);
     } else if (picture->low == picture->high) {
         text_printf(out, "all %s", label_real(picture->low, 3).text);
+    } else if (picture->kind == PICTURE_LINE) {
+        text_printf(out, "from %s up to %s", label_real(picture->low, 3).text,
+                    label_real(picture->high, 3).text);
     } else {
         text_printf(out, "%s ", label_real(picture->low, 3).text);
         for (int i = 0; i < STEPS; i++) {
@@ -202,6 +205,9 @@ struct label label_picture_part(const struct picture *picture, const struct slic
                 ? label_printf("%s]", label.text)
                 : label_printf("planes %" PRId64 "-%" PRId64 " of %" PRId64, picture->first_plane,
                                picture->first_plane + picture->planes - 1, planes);
+    if (picture->kind == PICTURE_LINE && picture->columns > picture->width)
+        return label_printf("%s, %" PRId64 " a column", label.text,
+                            ceil_divide(picture->columns, picture->width));
     if (slicing->across == NO_AXIS && picture->rows > 1)
         label = label_printf("%s, %" PRId64 " a row", label.text, picture->columns);
     if (picture->tile_width < picture->columns || picture->tile_height < picture->rows)

@@ -5,9 +5,16 @@
 #include "engine/analysis/profile/grouping.h"
 #include "engine/model/attribute_text.h"
 #include "views/graph/graph_rows.h"
+#include "views/shared/answer.h"
 #include "views/tables/problems_view.h"
 
-enum { INDENT = 2, MOST_OPERATORS = 8, LEAST_PICTURE_LINES = 4, MOST_PICTURED = 1 << 24 };
+enum {
+    INDENT = 2,
+    ANSWER_LINES = 6,
+    MOST_OPERATORS = 8,
+    LEAST_PICTURE_LINES = 4,
+    MOST_PICTURED = 1 << 24
+};
 
 /* The pane is below the listing, where lines are scarce. */
 static bool is_wide(const struct pen *pen)
@@ -80,6 +87,17 @@ static void draw_tensor(struct screen *screen, struct pen *pen, const char *role
         tensor_query_add_summary(&summary, query, pen_room(pen), is_wide(pen));
     pen_take(pen, &summary);
     pen_newline(pen);
+}
+
+/* Only of an output that the run has made, and that is at hand. */
+static const struct ranking *answer_at_hand(struct screen *screen, const struct edge *edge)
+{
+    bool made = edge && edge->is_output && edge->producer &&
+                screen->snapshot->nodes[edge->producer->id].ran;
+    const struct tensor_query *query = made ? glance_at(screen, edge) : NULL;
+    return query && !query->withheld && query->epoch == screen->queries.epoch
+               ? answer_of(screen, edge)
+               : NULL;
 }
 
 /* Into the lines that are left, and only of what is at hand. */
@@ -264,6 +282,12 @@ void graph_draw_detail(struct screen *screen, struct rect rect, bool beside)
                                                             rect.width - 1 - beside, rect.height });
     int top = graph->detail_top;
     pen.y = -top;
+    const struct ranking *ranking =
+        graph->port < 0 ? answer_at_hand(screen, graph_target(screen).edge) : NULL;
+    if (ranking) {
+        answer_draw(&pen, ranking, beside ? ANSWER_LINES : (int)min_i64(rect.height, ANSWER_LINES));
+        pen.y += beside;
+    }
     if (item->kind == ITEM_NODE) {
         draw_node(screen, &pen, item->node);
     } else if (item->title) {

@@ -232,10 +232,10 @@ static void draw_title(struct pen *pen, const struct item *item, const struct ro
                        int width)
 {
     int after = pen->x + width, indent = (int)min_i64(text->indent, width / 2);
-    enum style style = item->tucked              ? STYLE_DIM
-                       : item->kind == ITEM_NODE ? STYLE_OP
-                       : item->edge              ? STYLE_PLAIN
-                                                 : STYLE_BOLD;
+    enum style style = item->tucked                                            ? STYLE_DIM
+                       : item->kind == ITEM_NODE || item->kind == ITEM_PATTERN ? STYLE_OP
+                       : item->edge                                            ? STYLE_PLAIN
+                                                                               : STYLE_BOLD;
     pen->x += indent;
     pen_field(pen, style, text->title.text,
               (int)min_i64(visible_width(text->title.text), width - indent),
@@ -272,7 +272,7 @@ static void draw_row(struct screen *screen, struct pen *pen, int row,
     pen_take(pen, &lanes);
     pen->x = after;
     draw_title(pen, item, &text, layout->title);
-    if (item->title && !layout->name)
+    if (item->title && item->kind != ITEM_PATTERN && !layout->name)
         pen_field(pen, STYLE_DIM, totals.text, layout->type, FIT_LEFT);
     else
         pen_type(pen, item->tucked ? STYLE_DIM : STYLE_TYPE, text.type.text, layout->type);

@@ -59,9 +59,8 @@ static void graph_go_to(struct screen *screen, struct target target)
     const struct edge *edge = target.edge;
     const struct node *node = target.node                          ? target.node
                               : !edge                              ? NULL
-                              : edge->producer                     ? edge->producer
                               : edge->weight && edge->reader_count ? edge->readers[0]
-                                                                   : NULL;
+                                                                   : edge->producer;
     if (!graph->outline.items.count || (!node && !edge))
         return;
     graph_select(screen,
@@ -194,16 +193,19 @@ static void choose_port(struct graph_view *graph, const struct node *node, int s
     graph->port = -1;
 }
 
-/* On a scope, that is its first node. */
+/* On a scope, that is the node of it that runs first. */
 static void run_at_selection(struct screen *screen, enum request request)
 {
     const struct outline *outline = &graph_view_of(screen)->outline;
-    const struct item *item = selected_item(graph_view_of(screen)),
-                      *end = &outline->items.items[item->end];
-    while (item < end && (item->kind != ITEM_NODE ||
-                          (item->tucked && item != selected_item(graph_view_of(screen)))))
-        item++;
-    if (item == end) {
+    const struct item *selected = selected_item(graph_view_of(screen)),
+                      *item = selected->kind == ITEM_NODE ? selected : NULL;
+    for (const struct item *inner = selected;
+         selected->title && inner < &outline->items.items[selected->end]; inner++)
+        if (inner->kind == ITEM_NODE && !inner->tucked &&
+            (!item || (inner->node->graph == item->node->graph &&
+                       inner->node->schedule_index < item->node->schedule_index)))
+            item = inner;
+    if (!item) {
         screen->notice = label_printf("select a node first");
         return;
     }

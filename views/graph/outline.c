@@ -54,8 +54,7 @@ static void choose_rows(struct outline *outline)
     struct item *items = outline->items.items;
     outline->row_count = 0;
     for (int i = 0; i < (int)outline->items.count;) {
-        bool hidden = is_hidden(outline, i),
-             heads = items[i].kind == ITEM_SCOPE || items[i].kind == ITEM_GRAPH;
+        bool hidden = is_hidden(outline, i), heads = items[i].title != NULL;
         int row = hidden ? NO_ITEM : outline->row_count++, first = i;
         if (!hidden) {
             outline->rows[row] = i;

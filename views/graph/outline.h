@@ -8,14 +8,22 @@
 
 enum { NO_ITEM = -1 };
 
-enum item_kind { ITEM_INPUT, ITEM_NODE, ITEM_SCOPE, ITEM_GRAPH, ITEM_OUTPUT };
+enum item_kind {
+    ITEM_INPUT,
+    ITEM_NODE,
+    ITEM_SCOPE,
+    ITEM_PATTERN, /* nodes that spell out a known layer */
+    ITEM_BLOCK,   /* a run of blocks that are alike, or one of them */
+    ITEM_GRAPH,
+    ITEM_OUTPUT,
+};
 
 /* Items stand in the order of the listing, each before those inside it. */
 struct item {
     enum item_kind kind;
-    const struct node *node; /* of a scope or a subgraph: its last, or NULL */
+    const struct node *node; /* of one that has a title: its last, or NULL */
     const struct edge *edge; /* of an input or an output */
-    const char *title;       /* of a scope or a subgraph */
+    const char *title;       /* of all but a node, an input and an output */
     int parent, end;         /* `end` follows the last item inside */
     int depth;
     bool folded;

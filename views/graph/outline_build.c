@@ -1,32 +1,24 @@
-/* Builds the outline's tree from the nodes' scopes. */
+/* Builds the outline's tree from modules, or else from the patterns and blocks that it finds. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/model/weights.h"
+#include "views/graph/modules.h"
 #include "views/graph/outline.h"
+#include "views/graph/repeats.h"
 
 enum {
     FEW_PORTS = 4, /* more inputs or outputs stand beside their nodes, and so need no long lanes */
-    DEEPEST_SCOPE = 24, /* within one graph */
     SHORT_LISTING = 72,
-};
-
-/* A dotted path, or the start of one. */
-struct path {
-    const char *text;
-    size_t length;
 };
 
 struct builder {
     struct outline *outline;
     const struct facts *facts;
     bool *placed; /* by edge id: a weight that is counted, or an output that is listed */
+    bool *pulled; /* by node id: a constant that has been given its place */
+    struct modules modules;
     bool failed;
-};
-
-/* One graph being added. */
-struct listing {
-    const struct graph *graph;
-    struct path *paths; /* by schedule index */
 };
 
 static int add_item(struct builder *builder, int parent, struct item item)
@@ -50,49 +42,6 @@ static bool is_tucked(const struct facts *facts, const struct node *node)
     for (int i = 0; i < node->output_count; i++)
         tucked &= !node->outputs[i] || !node->outputs[i]->is_output;
     return tucked;
-}
-
-/* The end of the part that starts at `from`. */
-static size_t part_end(struct path path, size_t from)
-{
-    const char *dot = memchr(path.text + from, '.', path.length - from);
-    return dot ? (size_t)(dot - path.text) : path.length;
-}
-
-static struct path common_path(struct path a, struct path b)
-{
-    size_t length = 0;
-    for (size_t from = 0; from < a.length && from < b.length; from = length + 1) {
-        size_t end = part_end(a, from);
-        if (end != part_end(b, from) || memcmp(a.text + from, b.text + from, end - from) != 0)
-            break;
-        length = end;
-    }
-    return (struct path){ a.text, length };
-}
-
-/* Exporters scatter constants, and optimisers make nodes without a scope. So that neither splits a
- * scope, a constant goes with the next node, and such a node into what its neighbours share. */
-static void choose_paths(const struct builder *builder, struct listing *listing)
-{
-    const struct graph *graph = listing->graph;
-    struct path *paths = listing->paths, neighbour = { "", 0 };
-    for (int i = 0; i < graph->node_count; i++) {
-        const struct node *node = graph->schedule[i];
-        if (*node->scope && !is_tucked(builder->facts, node))
-            neighbour = (struct path){ node->scope, strlen(node->scope) };
-        paths[i] = neighbour;
-    }
-    neighbour.length = 0;
-    for (int i = graph->node_count; i-- > 0;) {
-        const struct node *node = graph->schedule[i];
-        if (is_tucked(builder->facts, node))
-            paths[i] = i + 1 < graph->node_count ? paths[i + 1] : neighbour;
-        else if (*node->scope)
-            neighbour = paths[i];
-        else
-            paths[i] = common_path(paths[i], neighbour);
-    }
 }
 
 static void add_input(struct builder *builder, const struct edge *edge, int parent)
@@ -125,9 +74,9 @@ static void add_node(struct builder *builder, const struct node *node, int paren
         const struct edge *edge = node->needs[i];
         if (edge->kind == EDGE_INPUT && edge->graph == node->graph)
             add_input(builder, edge, parent);
-        item.parameters +=
-            edge->weight && !builder->placed[edge->id] ? (double)stored_count(edge->weight) : 0;
-        builder->placed[edge->id] |= edge->weight != NULL;
+        const struct stored_tensor *weight = builder->placed[edge->id] ? NULL : edge_weight(edge);
+        item.parameters += weight ? (double)stored_count(weight) : 0;
+        builder->placed[edge->id] |= weight != NULL;
     }
     int index = outline->of_node[node->id] = add_item(builder, parent, item);
     outline->tucked_count += item.tucked;
@@ -151,55 +100,164 @@ static void add_node(struct builder *builder, const struct node *node, int paren
     }
 }
 
-/* Adds the turns from `first` up to `end`, whose paths agree in their first `from` bytes. A scope
- * gets an item only where it holds several nodes, and not all. */
-static void add_range(struct builder *builder, const struct listing *listing, int first, int end,
-                      size_t from, int parent, int depth)
+/* Exporters scatter constants and shape arithmetic, and quantisers unpack all weights at the start.
+ * So each such node stands just before the first that needs it, and its weights count there. */
+static void add_with_constants(struct builder *builder, const struct node *node, int parent)
 {
-    const struct node **schedule = listing->graph->schedule;
-    for (int schedule_index = first, after; schedule_index < end && !builder->failed;
-         schedule_index = after) {
-        struct path shared = listing->paths[schedule_index];
-        int shown = !is_tucked(builder->facts, schedule[schedule_index]);
-        for (after = schedule_index + 1; after < end && depth < DEEPEST_SCOPE; after++) {
-            struct path both = common_path(shared, listing->paths[after]);
-            if (both.length <= from)
-                break;
-            shared = both;
-            shown += !is_tucked(builder->facts, schedule[after]);
+    VECTOR(const struct node *) constants = { 0 };
+    for (size_t next = 0; next <= constants.count; next++) {
+        const struct node *reader = next ? constants.items[next - 1] : node;
+        for (int i = 0; i < reader->need_count; i++) {
+            const struct node *source = node_source(reader, i);
+            if (source && !builder->pulled[source->id] && is_tucked(builder->facts, source)) {
+                builder->pulled[source->id] = true;
+                builder->failed |= !VECTOR_PUSH(&constants, source);
+            }
         }
-        if (shown < 2) {
-            for (int i = schedule_index; i < after; i++)
-                add_node(builder, schedule[i], parent);
+    }
+    if (constants.count > 1)
+        qsort(constants.items, constants.count, sizeof(struct node *), node_by_schedule);
+    for (size_t i = 0; i < constants.count && !builder->failed; i++)
+        add_node(builder, constants.items[i], parent);
+    free(constants.items);
+    if (!builder->failed)
+        add_node(builder, node, parent);
+}
+
+static int add_heading(struct builder *builder, enum item_kind kind, const char *title,
+                       const struct node *last, int parent)
+{
+    return add_item(builder, parent, (struct item){ .kind = kind, .title = title, .node = last });
+}
+
+/* Adds nodes of `outer`. A module gets an item only where it holds several of them. */
+static void add_module(struct builder *builder, const struct module *outer,
+                       const struct node **nodes, int count, int parent)
+{
+    struct modules *modules = &builder->modules;
+    builder->failed |= !modules_arrange(modules, outer, nodes, count);
+    for (int first = 0, end; first < count && !builder->failed; first = end) {
+        const struct module *inner = modules_inside(modules, outer, nodes[first]);
+        for (end = first + 1;
+             inner && end < count && modules_inside(modules, outer, nodes[end]) == inner;)
+            end++;
+        if (end == first + 1) {
+            add_with_constants(builder, nodes[first], parent);
             continue;
         }
-        int scope = parent;
-        if (schedule_index > first || after < end) {
-            const char *title = arena_string(&builder->outline->arena, shared.text, shared.length);
-            scope = add_item(
-                builder, parent,
-                (struct item){ .kind = ITEM_SCOPE, .title = title, .node = schedule[after - 1] });
-        }
-        add_range(builder, listing, schedule_index, after, shared.length + 1, scope, depth + 1);
+        inner = modules_around(modules, nodes + first, end - first);
+        add_module(builder, inner, nodes + first, end - first,
+                   add_heading(builder, ITEM_SCOPE, inner->path, nodes[end - 1], parent));
     }
+}
+
+static const struct node *last_node(const struct node *const *nodes, const struct layer *layer)
+{
+    return nodes[layer->first + layer->count - 1];
+}
+
+static void add_layer(struct builder *builder, const struct node *const *nodes,
+                      const struct layer *layer, int parent)
+{
+    if (layer->count > 1)
+        parent = add_heading(builder, ITEM_PATTERN, layer->name, last_node(nodes, layer), parent);
+    for (int i = 0; i < layer->count && !builder->failed; i++)
+        add_with_constants(builder, nodes[layer->first + i], parent);
+}
+
+/* As in "x12 Conv HardSwish": a block is known by its patterns and by what counts multiply-adds. */
+static const char *repeat_title(struct builder *builder, const struct node *const *nodes,
+                                const struct layer *layers, struct repeat repeat)
+{
+    enum { MOST_NAMED = 3 };
+    struct label names = { "" };
+    int named = 0;
+    for (int any = 0; any < 2 && !named; any++) {
+        for (int i = 0; i < repeat.period && named < MOST_NAMED; i++) {
+            const struct op_def *def = builder->facts->program->ops[nodes[layers[i].first]->id].def;
+            struct label name = label_printf(" %s ", layers[i].name);
+            if ((any || layers[i].count > 1 || (def && def->cost)) &&
+                !strstr(label_printf("%s ", names.text).text, name.text)) {
+                names = label_printf("%s %s", names.text, layers[i].name);
+                named++;
+            }
+        }
+    }
+    return arena_printf(&builder->outline->arena, "x%d%s", repeat.times, names.text);
+}
+
+static void add_repeat(struct builder *builder, const struct node *const *nodes,
+                       const struct layer *layers, struct repeat repeat, int parent)
+{
+    parent = add_heading(builder, ITEM_BLOCK, repeat_title(builder, nodes, layers, repeat),
+                         last_node(nodes, &layers[repeat.times * repeat.period - 1]), parent);
+    for (int number = 1; number <= repeat.times; number++, layers += repeat.period) {
+        int block = add_heading(builder, ITEM_BLOCK,
+                                arena_printf(&builder->outline->arena, "block %d", number),
+                                last_node(nodes, &layers[repeat.period - 1]), parent);
+        for (int i = 0; i < repeat.period; i++)
+            add_layer(builder, nodes, &layers[i], block);
+    }
+}
+
+static void add_unscoped(struct builder *builder, const struct node **nodes, int count, int parent)
+{
+    struct arena scratch = { 0 };
+    int layer_count = 0;
+    const struct layer *layers =
+        patterns_find(builder->facts, nodes, count, &scratch, &layer_count);
+    const struct repeat *repeats =
+        layers ? repeats_find(builder->facts, nodes, layers, layer_count, &scratch) : NULL;
+    builder->failed |= !repeats;
+    for (int at = 0; repeats && at < layer_count && !builder->failed;) {
+        if (repeats[at].times)
+            add_repeat(builder, nodes, &layers[at], repeats[at], parent);
+        else
+            add_layer(builder, nodes, &layers[at], parent);
+        at += repeats[at].times ? repeats[at].times * repeats[at].period : 1;
+    }
+    arena_free(&scratch);
+}
+
+/* Adds nodes that are in the order of the run. A few stray scopes, or one around all, say nothing
+ * of how a graph is built. */
+static void add_nodes(struct builder *builder, const struct node **nodes, int count, int parent)
+{
+    enum { STRAY_SHARE = 20 };
+    builder->failed |= !modules_assign(&builder->modules, nodes, count);
+    if (builder->failed || !count)
+        return;
+    const struct module *outer = modules_around(&builder->modules, nodes, count);
+    int scoped = 0;
+    for (int i = 0; i < count; i++)
+        scoped += modules_inside(&builder->modules, outer, nodes[i]) != NULL;
+    if (scoped > count / STRAY_SHARE)
+        add_module(builder, outer, nodes, count, parent);
+    else
+        add_unscoped(builder, nodes, count, parent);
 }
 
 static void add_graph(struct builder *builder, const struct graph *graph, int parent)
 {
-    struct listing listing = { graph, calloc((size_t)graph->node_count + 1, sizeof(struct path)) };
-    builder->failed |= !listing.paths;
-    if (listing.paths) {
-        choose_paths(builder, &listing);
-        for (int i = 0; i < graph->input_count; i++)
-            if (graph->input_count <= FEW_PORTS || !graph->inputs[i]->reader_count)
-                add_input(builder, graph->inputs[i], parent);
-        add_range(builder, &listing, 0, graph->node_count, 0, parent, 0);
-    }
+    const struct node **shown = calloc((size_t)graph->node_count + 1, sizeof(struct node *));
+    int count = 0;
+    builder->failed |= !shown;
+    for (int i = 0; shown && i < graph->node_count; i++)
+        if (!is_tucked(builder->facts, graph->schedule[i]))
+            shown[count++] = graph->schedule[i];
+    for (int i = 0; i < graph->input_count; i++)
+        if (graph->input_count <= FEW_PORTS || !graph->inputs[i]->reader_count)
+            add_input(builder, graph->inputs[i], parent);
+    add_nodes(builder, shown, count, parent);
+    for (int i = 0; i < graph->node_count && !builder->failed; i++)
+        if (is_tucked(builder->facts, graph->schedule[i]) &&
+            !builder->pulled[graph->schedule[i]->id])
+            add_node(builder, graph->schedule[i], parent);
     for (int i = 0; i < graph->output_count; i++)
         if (!builder->placed[graph->outputs[i]->id] || graph->outputs[i]->weight ||
             graph->outputs[i]->graph != graph)
             add_output(builder, graph->outputs[i], parent);
-    free(listing.paths);
+    free(shown);
 }
 
 static void sum_and_fold(struct outline *outline)
@@ -234,12 +292,17 @@ bool outline_build(struct outline *outline, const struct facts *facts)
     *outline = (struct outline){ .revealed = { NO_ITEM, NO_ITEM }, .stale = true };
     outline->of_node = ARENA_NEW(arena, int, model->nodes.count);
     outline->of_edge = ARENA_NEW(arena, int, model->edges.count);
-    struct builder builder = { outline, facts, ARENA_NEW(arena, bool, model->edges.count), false };
-    if (!arena->failed) {
+    struct builder builder = { .outline = outline,
+                               .facts = facts,
+                               .placed = ARENA_NEW(arena, bool, model->edges.count),
+                               .pulled = ARENA_NEW(arena, bool, model->nodes.count) };
+    builder.failed = !modules_init(&builder.modules, facts, arena);
+    if (!builder.failed && !arena->failed) {
         for (size_t i = 0; i < model->edges.count; i++)
             outline->of_edge[i] = NO_ITEM;
         add_graph(&builder, model->graph, NO_ITEM);
     }
+    modules_free(&builder.modules);
     outline->rows = ARENA_NEW(arena, int, outline->items.count);
     outline->lanes = ARENA_NEW(arena, struct lane_row, outline->items.count);
     if (builder.failed || arena->failed) {

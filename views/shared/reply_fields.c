@@ -39,12 +39,17 @@ bool field_is_true(const struct reply *object, const char *key)
     return field && field->kind == REPLY_BOOL && field->integer;
 }
 
+const struct node *node_of_reply(const struct screen *screen, const struct reply *object)
+{
+    struct error error;
+    const char *id = field_text(object, "id");
+    return *id ? select_node(screen->snapshot->model, id, &error) : NULL;
+}
+
 const struct node *field_node(const struct screen *screen, const struct reply *object,
                               const char *key)
 {
-    struct error error;
-    const char *id = field_text(field_of(object, key), "id");
-    return *id ? select_node(screen->snapshot->model, id, &error) : NULL;
+    return node_of_reply(screen, field_of(object, key));
 }
 
 struct target field_target(const struct screen *screen, const struct reply *object)

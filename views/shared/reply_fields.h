@@ -13,6 +13,9 @@ bool field_is_true(const struct reply *object, const char *key);
 const struct node *field_node(const struct screen *screen, const struct reply *object,
                               const char *key);
 
+/* The node that an object with an "id" stands for, or NULL. */
+const struct node *node_of_reply(const struct screen *screen, const struct reply *object);
+
 /* A row's "node" and "tensor". */
 struct target field_target(const struct screen *screen, const struct reply *object);
 

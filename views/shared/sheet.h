@@ -27,10 +27,10 @@ struct column {
     const char *title; /* "" for one that cannot be sorted by */
     enum form form;
     enum style style;
-    int least_width; /* of the screen, for it to show */
+    int least_width; /* of the screen, for it to show; or IF_ROOM_IS_LEFT by whole names */
 };
 
-enum { MOST_COLUMNS = 16, UNSORTED = -1 };
+enum { MOST_COLUMNS = 16, UNSORTED = -1, IF_ROOM_IS_LEFT = -1 };
 
 struct field {
     const char *text; /* borrowed from the model, a reply or the sheet's arena; or NULL */

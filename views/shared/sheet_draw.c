@@ -11,7 +11,7 @@ enum {
     LEAST_NAME = 12,
     LEAST_BAR = 6,
     WIDEST_BAR = 30,
-    LEAST_GLANCE = 26,
+    LEAST_GLANCE = 30,
     WIDEST_GLANCE = 72
 };
 
@@ -34,20 +34,14 @@ static int least_width(const struct sheet *sheet, int index, int room)
                : (int)max_i64(width, (int64_t)strlen(column->title) + 1);
 }
 
-static void share_width(const struct sheet *sheet, int room, int *widths)
+/* Widens the columns of text, or else those that are drawn, in turn. Returns what is left. */
+static int widen(const struct sheet *sheet, bool texts, int spare, int *widths)
 {
-    int spare = room;
-    for (int i = 0; i < sheet->column_count; i++) {
-        widths[i] = least_width(sheet, i, room);
-        spare -= widths[i] ? widths[i] + GAP : 0;
-    }
-    /* Names take two columns of what is left for each one that a bar takes. */
-    for (int round = 0, before = spare + 1; spare > 0 && (spare < before || round % 2); round++) {
-        before = round % 2 ? before : spare;
+    for (int before = spare + 1; spare > 0 && spare < before;) {
+        before = spare;
         for (int i = 0; i < sheet->column_count && spare > 0; i++) {
             enum form form = sheet->columns[i].form;
-            int most = form <= FORM_NAME     ? sheet->widths[i]
-                       : round % 2 == 0      ? 0
+            int most = texts                 ? (form <= FORM_NAME ? sheet->widths[i] : 0)
                        : form == FORM_BAR    ? WIDEST_BAR
                        : form == FORM_GLANCE ? WIDEST_GLANCE
                                              : 0;
@@ -55,6 +49,27 @@ static void share_width(const struct sheet *sheet, int room, int *widths)
                 widths[i]++, spare--;
         }
     }
+    return spare;
+}
+
+/* Names are whole before any bar grows, and before the optional columns show at all. */
+static void share_width(const struct sheet *sheet, int room, int *widths)
+{
+    int spare = room;
+    for (int i = 0; i < sheet->column_count; i++) {
+        bool optional = sheet->columns[i].least_width == IF_ROOM_IS_LEFT;
+        widths[i] = optional ? 0 : least_width(sheet, i, room);
+        spare -= widths[i] ? widths[i] + GAP : 0;
+    }
+    spare = widen(sheet, true, spare, widths);
+    for (int i = 0; i < sheet->column_count; i++) {
+        int width = least_width(sheet, i, room);
+        if (!widths[i] && width && width + GAP <= spare) {
+            widths[i] = width;
+            spare -= width + GAP;
+        }
+    }
+    widen(sheet, false, spare, widths);
 }
 
 static struct label label_number(enum form form, double x)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/model/weights.h"
 #include "engine/report/style.h"
 #include "engine/report/value_text.h"
 
@@ -19,6 +20,7 @@ static void tensor_query_free(struct tensor_query *query)
     value_release(query->value);
     free(query->failure);
     free(query->histogram);
+    free(query->ranking);
     free(query->picture.pixels);
     free(query);
 }
@@ -72,7 +74,7 @@ static bool is_fresh(const struct tensor_queries *queries, const struct tensor_q
 {
     const struct edge *edge = query->question.edge;
     return query->question.value || query->epoch == queries->epoch ||
-           (edge && edge->weight && !query->failure && query->revision == queries->revision);
+           (edge && edge_weight(edge) && !query->failure && query->revision == queries->revision);
 }
 
 void tensor_queries_begin_frame(struct tensor_queries *queries)

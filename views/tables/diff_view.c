@@ -1,66 +1,199 @@
 /* The Diff view, made from the latest reply of `diff`. */
 #include <math.h>
+#include <string.h>
 
+#include "engine/report/value_text.h"
 #include "views/shared/caption.h"
 #include "views/shared/reply_fields.h"
 #include "views/tensor/tensor_view.h"
 
 extern const struct view view_diff;
 
-enum { NODE, OPERATOR, TENSOR, OWN, OWN_BAR, TOTAL, TOTAL_BAR, COSINE, RATIO, COLUMN_COUNT };
-enum { DECADES = 6 }; /* that the bars span, below the largest error */
-
-static const struct column columns[COLUMN_COUNT] = {
-    { "Node", FORM_RANKED, STYLE_DIM, 0 },      { "Operator", FORM_TEXT, STYLE_OP, 0 },
-    { "Tensor", FORM_NAME, STYLE_PLAIN, 0 },    { "Own", FORM_REAL, STYLE_PLAIN, 0 },
-    { "", FORM_BAR, STYLE_WARNING, 70 },        { "Total error", FORM_REAL, STYLE_PLAIN, 0 },
-    { "", FORM_BAR, STYLE_TYPE, 70 },           { "Cosine", FORM_PRECISE, STYLE_PLAIN, 110 },
-    { "SQNR dB", FORM_REAL, STYLE_PLAIN, 100 },
+enum {
+    NODE,
+    OPERATOR,
+    TENSOR,
+    OWN,
+    OWN_RATIO,
+    OWN_BAR,
+    TOTAL,
+    TOTAL_RATIO,
+    TOTAL_BAR,
+    COSINE,
+    COLUMN_COUNT
 };
 
-static double largest_error(const struct reply *reply)
+static const struct column columns[COLUMN_COUNT] = {
+    [NODE] = { "Node", FORM_RANKED, STYLE_DIM, 0 },
+    [OPERATOR] = { "Operator", FORM_TEXT, STYLE_OP, 0 },
+    [TENSOR] = { "Tensor", FORM_NAME, STYLE_PLAIN, 0 },
+    [OWN] = { "Own", FORM_REAL, STYLE_PLAIN, 0 },
+    [OWN_RATIO] = { "Own SQNR", FORM_RANKED, STYLE_PLAIN, 0 },
+    [OWN_BAR] = { "", FORM_BAR, STYLE_WARNING, IF_ROOM_IS_LEFT },
+    [TOTAL] = { "Total error", FORM_REAL, STYLE_PLAIN, 0 },
+    [TOTAL_RATIO] = { "Total SQNR", FORM_RANKED, STYLE_PLAIN, 110 },
+    [TOTAL_BAR] = { "", FORM_BAR, STYLE_TYPE, IF_ROOM_IS_LEFT },
+    [COSINE] = { "Cosine", FORM_PRECISE, STYLE_PLAIN, 180 },
+};
+
+/* The keys of a row's own error, or of its total error. */
+struct measure {
+    const char *max_abs, *sqnr_db;
+};
+
+static const struct measure own = { "own_max_abs", "own_sqnr_db" },
+                            total = { "max_abs", "sqnr_db" };
+
+/* INFINITY where there is no error, and -INFINITY where a finite number has become none. */
+static double decibels(const struct reply *row, struct measure measure)
 {
-    double largest = 0;
-    for (const struct reply *row = field_first(reply, "rows"); row; row = row->next) {
-        double error = fmax(field_number(row, "max_abs"), field_number(row, "own_max_abs"));
-        largest = isfinite(error) ? fmax(largest, error) : largest;
-    }
-    return largest;
+    double sqnr_db = field_number(row, measure.sqnr_db);
+    return !isnan(sqnr_db)                             ? sqnr_db
+           : isinf(field_number(row, measure.max_abs)) ? -INFINITY
+                                                       : INFINITY;
 }
 
-static double bar_for(double error, double largest)
+static double worst_decibels(const struct reply *reply, struct measure measure)
 {
-    return isinf(error) ? 1 : error > 0 ? fmax(1 + log10(error / largest) / DECADES, 0.02) : error;
+    double worst = INFINITY;
+    for (const struct reply *row = field_first(reply, "rows"); row; row = row->next)
+        worst = isfinite(decibels(row, measure)) ? fmin(worst, decibels(row, measure)) : worst;
+    return worst;
+}
+
+/* As long as the error is large against its tensor, so 6 dB more make it half as long. */
+static struct field bar_field(double sqnr_db, double worst)
+{
+    double share = isfinite(sqnr_db) ? pow(10, (worst - sqnr_db) / 20) : sqnr_db < 0;
+    return (struct field){ .number = share };
+}
+
+/* It sorts as `diff` ranks, with the most loss first. */
+static struct field ratio_field(struct sheet *sheet, double sqnr_db, enum style style)
+{
+    return (struct field){ isfinite(sqnr_db) ? arena_printf(&sheet->arena, "%5.1f dB", sqnr_db)
+                                             : " ",
+                           sqnr_db, style };
+}
+
+/* By node id, in the sheet's arena; or NULL. */
+static const bool *find_suspects(struct screen *screen, struct sheet *sheet,
+                                 const struct reply *reply)
+{
+    bool *suspected = ARENA_NEW(&sheet->arena, bool, screen->snapshot->model->nodes.count);
+    for (const struct reply *item = field_first(reply, "suspects"); suspected && item;
+         item = item->next) {
+        const struct node *node = node_of_reply(screen, item);
+        if (node)
+            suspected[node->id] = true;
+    }
+    return suspected;
 }
 
 static void fill(struct screen *screen, struct sheet *sheet)
 {
     const struct reply *reply = screen_tab(screen, &view_diff)->reply;
     const struct node *first = field_node(screen, reply, "first");
-    double largest = largest_error(reply);
+    double worst_own = worst_decibels(reply, own), worst_total = worst_decibels(reply, total);
     sheet_start(sheet, columns, COLUMN_COUNT, UNSORTED);
+    const bool *suspected = find_suspects(screen, sheet, reply);
     for (const struct reply *row = field_first(reply, "rows"); row; row = row->next) {
         struct target target = field_target(screen, row);
-        enum style style = first && target.node == first ? STYLE_ERROR : STYLE_PLAIN;
-        double own = field_number(row, "own_max_abs"), total = field_number(row, "max_abs");
-        if (target.node && !screen->snapshot->facts->varies[target.node->id] && total == 0 &&
-            !style)
+        const struct node *node = target.node;
+        enum style style = node && (node == first || (suspected && suspected[node->id]))
+                               ? STYLE_ERROR
+                               : STYLE_PLAIN;
+        if (node && !screen->snapshot->facts->varies[node->id] &&
+            field_number(row, total.max_abs) == 0 && !style)
             continue; /* a constant that agrees */
-        if (style == STYLE_ERROR && sheet->sorted_by == UNSORTED)
+        if (first && node == first && sheet->sorted_by == UNSORTED)
             sheet->list.selected = (int)sheet->rows.count;
         struct field fields[COLUMN_COUNT] = {
-            [NODE] = field_of_node(sheet, target.node),
-            [OPERATOR] = { .text = target.node ? target.node->op : NULL, .style = style },
+            [NODE] = field_of_node(sheet, node),
+            [OPERATOR] = { .text = node ? node->op : NULL, .style = style },
             [TENSOR] = { .text = field_text(row, "tensor"), .style = style },
-            [OWN] = { .number = own, .style = style },
-            [OWN_BAR] = { .number = bar_for(own, largest) },
-            [TOTAL] = { .number = total },
-            [TOTAL_BAR] = { .number = bar_for(total, largest) },
+            [OWN] = { .number = field_number(row, own.max_abs), .style = style },
+            [OWN_RATIO] = ratio_field(sheet, decibels(row, own), style),
+            [OWN_BAR] = bar_field(decibels(row, own), worst_own),
+            [TOTAL] = { .number = field_number(row, total.max_abs) },
+            [TOTAL_RATIO] = ratio_field(sheet, decibels(row, total), STYLE_PLAIN),
+            [TOTAL_BAR] = bar_field(decibels(row, total), worst_total),
             [COSINE] = { .number = field_number(row, "cosine") },
-            [RATIO] = { .number = field_number(row, "sqnr_db") },
         };
         sheet_add(sheet, target, fields);
     }
+}
+
+static struct label label_verdict(const struct reply *reply)
+{
+    const char *verdict = field_text(reply, "verdict"), *other = field_text(reply, "other");
+    other = strlen(other) > 32 ? path_base(other) : other;
+    return strcmp(verdict, "agrees") == 0 ? label_printf("Agrees with %s, within tolerance", other)
+           : strcmp(verdict, "differs") == 0 ? label_printf("Differs from %s", other)
+           : strcmp(verdict, "drifts") == 0
+               ? label_printf("Drifts from %s: no node is at fault", other)
+               : label_printf("Fails: %s cannot run the model", other);
+}
+
+static void draw_suspects(struct screen *screen, struct pen *pen, const struct reply *reply)
+{
+    const struct node *first = field_node(screen, reply, "first");
+    const struct reply *suspect = field_first(reply, "suspects"), *last = suspect;
+    int count = suspect != NULL;
+    for (; last && last->next; last = last->next)
+        count++;
+    struct label words =
+        count > 1 ? label_printf("The fault lies among %d nodes, from %s %s to %s %s", count,
+                                 field_text(suspect, "id"), field_text(suspect, "op"),
+                                 field_text(last, "id"), field_text(last, "op"))
+        : first   ? label_printf("First over tolerance: %s", label_node(first).text)
+                  : label_printf("%s", "");
+    if (*words.text) {
+        pen_field(pen, count ? STYLE_ERROR : STYLE_WARNING, words.text, pen_room(pen), FIT_LEFT);
+        pen_newline(pen);
+    }
+}
+
+/* The output with the lowest SQNR. */
+static void draw_output(struct pen *pen, const struct reply *reply)
+{
+    const struct reply *worst = field_first(reply, "outputs");
+    for (const struct reply *output = worst; output; output = output->next)
+        worst = decibels(output, total) < decibels(worst, total) ? output : worst;
+    double apart = field_number(worst, "max_abs"), top1 = field_number(worst, "top1");
+    if (!(apart > 0))
+        return;
+    pen_printf(pen, STYLE_PLAIN, "The output %s differs by up to %s", field_text(worst, "tensor"),
+               label_real(apart, 3).text);
+    if (isfinite(decibels(worst, total)))
+        pen_printf(pen, STYLE_PLAIN, ", at %.1f dB", decibels(worst, total));
+    if (!isnan(top1))
+        pen_printf(pen, STYLE_PLAIN, "; top-1 agrees in %g%%", floor(1e3 * top1) / 10);
+    pen_newline(pen);
+}
+
+/* The cause, the suspects and what it does to the outputs. A table leaves them half of the lines.
+ */
+static void draw_summary(struct screen *screen, struct rect *rect, const struct reply *reply)
+{
+    const struct reply *cause = reply_get(reply, "cause");
+    int most = field_first(reply, "rows") ? rect->height / 2 : rect->height;
+    struct pen pen =
+        pen_in(&screen->canvas, (struct rect){ rect->x + 1, rect->y, rect->width - 2, most });
+    if (cause && cause->kind == REPLY_OBJECT) {
+        struct text words = { 0 };
+        text_printf(&words, "Cause (%s): %s", field_text(cause, "kind"),
+                    field_text(cause, "message"));
+        pen_paragraph(&pen, STYLE_BOLD, text_string(&words));
+        text_free(&words);
+        if (*field_text(cause, "cure"))
+            pen_paragraph(&pen, STYLE_GOOD, field_text(cause, "cure"));
+    }
+    draw_suspects(screen, &pen, reply);
+    if (!field_first(reply, "rows"))
+        pen_paragraph(&pen, STYLE_PLAIN, field_text(reply, "message"));
+    draw_output(&pen, reply);
+    rect_take_top(rect, (int)min_i64(pen.y, most));
 }
 
 static void draw_chart(struct screen *screen, struct rect rect, int column, const char *title)
@@ -74,12 +207,7 @@ static void draw_chart(struct screen *screen, struct rect rect, int column, cons
 static void draw(struct screen *screen, struct rect rect)
 {
     const struct reply *reply = screen_tab(screen, &view_diff)->reply;
-    const struct node *first = field_node(screen, reply, "first");
-    caption_draw_for_sheet(
-        screen, &rect,
-        !reply  ? "Diff"
-        : first ? label_printf("First over tolerance: %s", label_node(first).text).text
-                : "All within tolerance");
+    caption_draw_for_sheet(screen, &rect, reply ? label_verdict(reply).text : "Diff");
     if (!reply) {
         caption_explain(screen, rect, STYLE_PLAIN,
                         "Press Enter, and say what to compare with, node by node:\n\n"
@@ -89,12 +217,15 @@ static void draw(struct screen *screen, struct rect rect)
                         "  diff cuda         another device");
         return;
     }
-    if (rect.height >= 12) {
-        int lines = 1 + (int)clamp_i64(rect.height / 9, 1, 6);
+    draw_summary(screen, &rect, reply);
+    if (!field_first(reply, "rows"))
+        return;
+    int lines = 1 + (int)clamp_i64(rect.height / 9, 1, 6);
+    if (rect.height >= 16)
         draw_chart(screen, rect_take_bottom(&rect, lines), TOTAL_BAR, "With what it inherits");
-        draw_chart(screen, rect_take_bottom(&rect, lines), OWN_BAR,
-                   "Each node's own error along the graph (log scale)");
-    }
+    if (rect.height >= 10)
+        draw_chart(screen, rect_take_bottom(&rect, lines + (rect.height >= 12 && lines == 2)),
+                   OWN_BAR, "Each node's own error along the graph, against its tensor's size");
     sheet_draw(screen_sheet(screen, &view_diff), &screen->canvas, rect, &screen->queries);
 }
 
@@ -117,7 +248,7 @@ static bool handle(struct screen *screen, enum request request)
 
 static bool accepts(const struct reply *reply)
 {
-    return field_first(reply, "rows") != NULL;
+    return reply_get(reply, "verdict") != NULL;
 }
 
 const struct view view_diff = {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/report/value_text.h"
+#include "views/shared/answer.h"
 #include "views/tensor/tensor_state.h"
 
 enum { SIDE_BY_SIDE = 140, LEAST_GRID = 40, LONGEST_LISTED = 32 };
@@ -50,7 +51,9 @@ static void adopt_shape(struct tensor_view *view, const struct value *tensor)
                     (view->slicing.across == NO_AXIS && !dtype_is_float(tensor->dtype));
     view->shown =
         view->is_chosen && tensor_has_mode(view, view->mode) ? view->mode
+        : view->has_ranking                                  ? MODE_TOP
         : is_short || !tensor_has_mode(view, MODE_HEAT)      ? MODE_VALUES
+        : picture_default_kind(shape) == PICTURE_LINE        ? MODE_LINE
         : picture_default_kind(shape) == PICTURE_IMAGE && tensor_has_mode(view, MODE_IMAGE)
             ? MODE_IMAGE
             : MODE_HEAT;
@@ -88,8 +91,8 @@ static void seek(struct screen *screen, const struct value *tensor,
 static void draw_modes_and_place(struct screen *screen, struct rect rect,
                                  const struct value *tensor)
 {
-    static const char *const names[MODE_COUNT] = { "Heat", "Values", "Tiles", "Image",
-                                                   "Histogram" };
+    static const char *const names[MODE_COUNT] = { "Heat",      "Values", "Tiles", "Image",
+                                                   "Histogram", "Top",    "Line" };
     const struct tensor_view *view = tensor_view_of(screen);
     struct pen pen = pen_in(&screen->canvas, rect);
     for (enum tensor_mode mode = 0; mode < MODE_COUNT; mode++) {
@@ -187,6 +190,9 @@ static void draw_histogram(struct screen *screen, struct rect rect, const struct
 static void draw_tensor(struct screen *screen, struct rect rect, const struct value *tensor)
 {
     struct tensor_view *view = tensor_view_of(screen);
+    const struct ranking *ranking =
+        view->edge && ranking_may_suit(view->edge, tensor) ? answer_of(screen, view->edge) : NULL;
+    view->has_ranking = ranking != NULL;
     adopt_shape(view, tensor);
     struct rect heading = rect_take_top(&rect, 1);
     struct pen pen = pen_in(&screen->canvas, rect_take_top(&rect, 1));
@@ -206,6 +212,12 @@ static void draw_tensor(struct screen *screen, struct rect rect, const struct va
 
     if (view->shown == MODE_HISTOGRAM) {
         draw_histogram(screen, rect, tensor);
+    } else if (ranking && view->shown == MODE_TOP) {
+        pen = pen_in(&screen->canvas,
+                     (struct rect){ rect.x + 1, rect.y, rect.width - 2, rect.height });
+        answer_draw(&pen, ranking, rect.height);
+    } else if (view->shown == MODE_LINE) {
+        draw_picture(screen, rect, tensor, PICTURE_LINE);
     } else if (view->shown == MODE_VALUES) {
         view->page = max_i64(rect.height - 2, 1);
         tensor_draw_grid(screen, rect, tensor, summary);

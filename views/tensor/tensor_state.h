@@ -6,7 +6,16 @@
 #include "views/shared/reply_fields.h"
 #include "views/tensor/tensor_view.h"
 
-enum tensor_mode { MODE_HEAT, MODE_VALUES, MODE_TILES, MODE_IMAGE, MODE_HISTOGRAM, MODE_COUNT };
+enum tensor_mode {
+    MODE_HEAT,
+    MODE_VALUES,
+    MODE_TILES,
+    MODE_IMAGE,
+    MODE_HISTOGRAM,
+    MODE_TOP,
+    MODE_LINE,
+    MODE_COUNT
+};
 
 struct tensor_view {
     const struct edge *edge; /* one of these two, or neither */
@@ -19,7 +28,7 @@ struct tensor_view {
     enum request seeking; /* an element that is being looked for, or REQUEST_NONE */
 
     /* Of the value last drawn. */
-    bool has_shape, has_numbers;
+    bool has_shape, has_numbers, has_ranking;
     struct shape shape;
     struct slicing slicing;
     int64_t top, left;              /* of the grid */

@@ -54,6 +54,7 @@ static void adopt(struct screen *screen, const struct reply *reply)
     view->mode = !*picture                       ? MODE_HISTOGRAM
                  : strcmp(picture, "tiles") == 0 ? MODE_TILES
                  : strcmp(picture, "image") == 0 ? MODE_IMAGE
+                 : strcmp(picture, "line") == 0  ? MODE_LINE
                                                  : MODE_HEAT;
 }
 
@@ -72,10 +73,13 @@ static void follow_run(struct screen *screen, bool moved)
 
 bool tensor_has_mode(const struct tensor_view *view, enum tensor_mode mode)
 {
+    if (mode == MODE_TOP)
+        return view->has_ranking;
     if (mode == MODE_VALUES || !view->has_numbers || view->slicing.down == NO_AXIS)
         return mode == MODE_VALUES;
     return mode == MODE_TILES   ? slicing_plane_count(&view->slicing, &view->shape) > 1
            : mode == MODE_IMAGE ? slicing_colour_axis(&view->slicing, &view->shape) != NO_AXIS
+           : mode == MODE_LINE  ? view->slicing.across == NO_AXIS
                                 : true;
 }
 
@@ -132,6 +136,8 @@ static void move_cursor(struct tensor_view *view, enum request request)
     by *= request == REQUEST_PAGE_UP || request == REQUEST_PAGE_DOWN ? view->page : 1;
     if (view->shown == MODE_TILES)
         move_planes(view, by * (sideways ? 1 : view->tiles_across));
+    else if (view->shown == MODE_LINE)
+        move_along(view, slicing->down, by * (sideways ? view->step_across : 1));
     else if (sideways)
         move_along(view, view->wrapped ? slicing->down : slicing->across, by * view->step_across);
     else

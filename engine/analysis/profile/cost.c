@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "engine/model/weights.h"
 #include "engine/ops/run.h"
 
 bool cost_is_view(const struct program *program, const struct node *node)
@@ -14,7 +15,8 @@ double cost_traffic(const struct program *program, const struct node *node, port
                     const void *context)
 {
     const struct op_def *def = program->ops[node->id].def;
-    if (cost_is_view(program, node) || (def && def->advance))
+    bool holds_weight = node->output_count && node->outputs[0] && edge_weight(node->outputs[0]);
+    if (holds_weight || cost_is_view(program, node) || (def && def->advance))
         return 0;
     double written = 0, read = 0;
     for (int i = 0; i < node->output_count; i++)
@@ -81,7 +83,7 @@ static void find_last_uses(const struct walk *walk, const struct graph *graph)
 static double hold(const struct walk *walk, const struct edge *edge)
 {
     double bytes = facts_bytes(walk->facts, edge);
-    if (!edge || isnan(bytes))
+    if (!edge || isnan(bytes) || edge_weight(edge))
         return 0;
     walk->holdings[edge->id].bytes = bytes;
     return bytes;
@@ -133,9 +135,9 @@ static void count_node(const struct walk *walk, const struct node *node)
     own->bytes = own->unknown ? 0 : bytes;
     for (int i = 0; i < node->input_count; i++) {
         const struct edge *edge = node->inputs[i];
-        if (edge && edge->weight && !walk->holdings[edge->id].counted) {
+        if (edge && edge_weight(edge) && !walk->holdings[edge->id].counted) {
             walk->holdings[edge->id].counted = true;
-            cost_add(own, &(struct cost_sum){ .parameters = stored_count(edge->weight) });
+            cost_add(own, &(struct cost_sum){ .parameters = stored_count(edge_weight(edge)) });
         }
     }
 }
@@ -156,8 +158,6 @@ bool cost_count(const struct facts *facts, struct arena *arena, struct cost *cos
         cost_add(&cost->total, &cost->nodes[i]);
     }
     cost->total.parameters = model_parameters(model);
-    for (size_t i = 0; i < model->edges.count; i++)
-        if (model->edges.items[i]->weight)
-            cost->weight_bytes += (double)stored_bytes(model->edges.items[i]->weight);
+    cost->weight_bytes = (double)model_weight_bytes(model);
     return true;
 }

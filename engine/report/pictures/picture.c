@@ -9,6 +9,7 @@ enum {
     LEAST_TILE_SIDE = 12, /* smaller tiles show nothing, so the rest go on further pages */
     AMPLE_TILE_SIDE = 28,
     LONGEST_UNWRAPPED = 32,
+    SHORTEST_LINE = 128,
 };
 
 static int64_t axis_length(const struct shape *shape, int axis)
@@ -84,6 +85,8 @@ enum picture_kind picture_default_kind(const struct shape *shape)
 {
     struct slicing slicing = slicing_default(shape);
     int64_t planes = slicing_plane_count(&slicing, shape);
+    if (slicing.across == NO_AXIS && axis_length(shape, slicing.down) >= SHORTEST_LINE)
+        return PICTURE_LINE;
     if ((planes == 3 || (shape->rank == 4 && slicing_colour_axis(&slicing, shape) > 0)) &&
         axis_length(shape, slicing.down) >= LEAST_IMAGE_SIDE &&
         axis_length(shape, slicing.across) >= LEAST_IMAGE_SIDE)
@@ -279,6 +282,8 @@ bool picture_draw(const struct machine *machine, const struct value *tensor,
                   const struct picture_request *request, struct picture *picture,
                   struct error *error)
 {
+    if (request->kind == PICTURE_LINE)
+        return picture_draw_line(machine, tensor, request, picture, error);
     const struct shape *shape = &tensor->shape;
     struct slicing slicing = request->slicing;
     int colour_axis = slicing_colour_axis(&slicing, shape),
@@ -322,6 +327,12 @@ void picture_locate(const struct picture *picture, const struct slicing *slicing
         slicing->across == NO_AXIS ? row % picture->columns : slicing->index[slicing->across];
     int64_t tile =
         picture->kind == PICTURE_TILES ? slicing_plane(slicing, shape) - picture->first_plane : 0;
+    if (picture->kind == PICTURE_LINE) {
+        *x = (int)((2 * row + 1) * picture->width / (2 * picture->columns));
+        for (*y = 0; *y + 1 < picture->height && !picture->pixels[*y * picture->width + *x].kind;)
+            ++*y;
+        return;
+    }
     row /= slicing->across == NO_AXIS ? picture->columns : 1;
     *x = (int)(tile % picture->tiles_across * (picture->tile_width + 1) +
                (2 * column + 1) * picture->tile_width / (2 * picture->columns));

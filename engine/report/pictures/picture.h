@@ -26,9 +26,10 @@ void slicing_set_plane(struct slicing *slicing, const struct shape *shape, int64
 /* The last other axis of length 3, or NO_AXIS. */
 int slicing_colour_axis(const struct slicing *slicing, const struct shape *shape);
 
-enum picture_kind { PICTURE_PLANE, PICTURE_TILES, PICTURE_IMAGE };
+enum picture_kind { PICTURE_PLANE, PICTURE_TILES, PICTURE_IMAGE, PICTURE_LINE };
 
-/* An image for what looks like one, tiles for several planes, and else the plane. */
+/* A line for a long vector, an image for what looks like one, tiles for several planes, and else
+ * the plane. */
 enum picture_kind picture_default_kind(const struct shape *shape);
 
 struct pixel {
@@ -63,6 +64,12 @@ struct picture {
 bool picture_draw(const struct machine *machine, const struct value *tensor,
                   const struct picture_request *request, struct picture *picture,
                   struct error *error);
+
+/* The part of `picture_draw` for PICTURE_LINE: a vector's values from left to right. A column
+ * spans all those that it stands for. */
+bool picture_draw_line(const struct machine *machine, const struct value *tensor,
+                       const struct picture_request *request, struct picture *picture,
+                       struct error *error);
 
 /* The pixel that shows the slicing's element. */
 void picture_locate(const struct picture *picture, const struct slicing *slicing,

@@ -6,15 +6,17 @@
 #include "engine/devices/host.h"
 #include "engine/kernels/product/blas.h"
 #include "engine/kernels/product/sgemm.h"
+#include "engine/model/weights.h"
 #include "engine/ops/registry.h"
 #include "src/commands/arguments.h"
+#include "src/commands/cache_rows.h"
 #include "src/commands/look/info_node.h"
 #include "src/commands/parts.h"
 #include "src/commands/run/breakpoint.h"
 #include "src/commands/run/input.h"
 
-static void add_ports(struct invocation *invocation, const char *key,
-                      const struct edge *const *edges, int count)
+static struct reply *add_ports(struct invocation *invocation, const char *key,
+                               const struct edge *const *edges, int count)
 {
     struct reply *list = reply_list(invocation->reply, key);
     for (int i = 0; i < count; i++) {
@@ -26,6 +28,7 @@ static void add_ports(struct invocation *invocation, const char *key,
             fact = declared;
         reply_tensor(list, NULL, edges[i]->name, fact, TENSOR_COLUMNS);
     }
+    return list;
 }
 
 static void add_provenance(struct reply *reply, const struct model *model)
@@ -56,16 +59,6 @@ static void add_provenance(struct reply *reply, const struct model *model)
     }
 }
 
-static int64_t weight_bytes(const struct model *model)
-{
-    int64_t bytes = 0;
-    for (size_t i = 0; i < model->edges.count; i++)
-        if (model->edges.items[i]->weight &&
-            !checked_add(bytes, stored_bytes(model->edges.items[i]->weight), &bytes))
-            return INT64_MAX;
-    return bytes;
-}
-
 static bool summarise(struct invocation *invocation)
 {
     const struct model *model = invocation->model;
@@ -76,10 +69,10 @@ static bool summarise(struct invocation *invocation)
     if (model->nodes.count > (size_t)graph->node_count)
         reply_int(reply, "inner_nodes", (int64_t)model->nodes.count - graph->node_count);
     reply_int(reply, "parameters", model_parameters(model));
-    reply_int(reply, "weight_bytes", weight_bytes(model));
+    reply_int(reply, "weight_bytes", model_weight_bytes(model));
     add_provenance(reply, model);
-    add_ports(invocation, "inputs", graph->inputs, graph->input_count);
-    add_ports(invocation, "outputs", graph->outputs, graph->output_count);
+    reply_fold_cache(add_ports(invocation, "inputs", graph->inputs, graph->input_count));
+    reply_fold_cache(add_ports(invocation, "outputs", graph->outputs, graph->output_count));
     reply_layout(reply,
                  "{@bold}{path}{@}\n"
                  "  {nodes:+node}{? and {inner_nodes} inside them?}, {parameters:count} parameters "
@@ -126,18 +119,26 @@ static bool list_initializers(struct invocation *invocation)
     struct reply *list = reply_list(invocation->reply, "initializers");
     for (size_t i = 0; i < model->edges.count; i++) {
         const struct edge *edge = model->edges.items[i];
-        if (!edge->weight)
+        const struct stored_tensor *weight = edge_weight(edge);
+        if (!weight)
             continue;
-        struct reply *row = reply_edge(list, NULL, invocation->debugger, edge,
-                                       "{name}\t{@type}{_type}{@}\v{bytes:bytes}\t{@dim}{location}{"
-                                       "@}{?  {@error}{problem}{@}?}");
-        reply_int(row, "bytes", stored_bytes(edge->weight));
-        reply_string(row, "location", edge->weight->location);
-        if (edge->weight->problem)
-            reply_string(row, "problem", edge->weight->problem);
+        struct reply *row =
+            reply_edge(list, NULL, invocation->debugger, edge,
+                       "{name}\t{@type}{_type}{@}\v{bytes:bytes}\t{@dim}{location}\t"
+                       "{?in {constant}, ?}{?to {readers}?}{@}"
+                       "{?  {@error}{problem}{@}?}");
+        reply_int(row, "bytes", stored_bytes(weight));
+        reply_string(row, "location", weight->location);
+        if (edge->producer)
+            reply_node(row, "constant", edge->producer, "{id} {op}");
+        struct reply *readers = reply_list(row, "readers");
+        for (int j = 0; j < edge->reader_count; j++)
+            reply_node(readers, NULL, edge->readers[j], "{id} {op}");
+        if (weight->problem)
+            reply_string(row, "problem", weight->problem);
     }
     reply_int(invocation->reply, "parameters", model_parameters(model));
-    reply_int(invocation->reply, "weight_bytes", weight_bytes(model));
+    reply_int(invocation->reply, "weight_bytes", model_weight_bytes(model));
     reply_layout(invocation->reply,
                  "{initializers:lines}{parameters:count} parameters in {weight_bytes:bytes}");
     return true;
@@ -306,7 +307,8 @@ const struct command info_commands[] = {
       .usage = "[inputs|outputs|ops|initializers|functions|devices|breakpoints|memory|implemented|"
                "node [NODE]]",
       .summary = "show a summary, or one topic",
-      .help = "Alone, it shows the model's size, opsets, inputs and outputs. `info node` shows a "
+      .help = "Alone, it shows the model's size, opsets, inputs and outputs, with a decoder's "
+              "cache as one row. `info node` shows a "
               "node's tensors, its "
               "attributes with their defaults, and the exporter's source line. `info inputs` shows "
               "what was given or made up.",

@@ -2,6 +2,7 @@
 #include "src/commands/look/info_node.h"
 
 #include "engine/model/attribute_text.h"
+#include "engine/model/weights.h"
 #include "engine/ops/ml/forest.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
@@ -75,23 +76,39 @@ static void add_attributes(struct invocation *invocation, const struct node *nod
     }
 }
 
-static struct label label_readers(const struct edge *edge)
+/* All of them but `besides`, after `opening` where there are any. */
+static void add_readers(struct text *out, const char *opening, const struct edge *edge,
+                        const struct node *besides)
 {
-    enum { MOST_NAMED = 3 };
-    struct label label = label_printf("%s", edge->is_output      ? "an output"
-                                            : edge->reader_count ? ""
-                                                                 : "unused");
-    for (int i = 0; i < edge->reader_count && i <= MOST_NAMED; i++)
-        label = label_printf(
-            "%s%s%s", label.text,
-            i                 ? ", "
-            : edge->is_output ? "; to "
-                              : "to ",
-            i < MOST_NAMED
-                ? label_printf("%s %s", label_node_id(edge->readers[i]).text, edge->readers[i]->op)
-                      .text
-                : "...");
-    return label;
+    for (int i = 0; i < edge->reader_count; i++) {
+        if (edge->readers[i] == besides)
+            continue;
+        text_printf(out, "%s%s %s", opening, label_node_id(edge->readers[i]).text,
+                    edge->readers[i]->op);
+        opening = ", ";
+    }
+}
+
+/* Where the node's output goes, or where its input comes from. */
+static void add_link(struct reply *port, const struct node *node, const struct edge *edge,
+                     bool is_output)
+{
+    struct text link = { 0 };
+    if (is_output) {
+        text_add(&link, edge->is_output ? "an output" : edge->reader_count ? "" : "unused");
+        add_readers(&link, edge->is_output ? "; to " : "to ", edge, NULL);
+    } else if (edge->producer) {
+        text_printf(&link, "%sfrom %s %s", edge_weight(edge) ? "a weight " : "",
+                    label_node_id(edge->producer).text, edge->producer->op);
+    } else {
+        text_add(&link, edge->weight               ? "a weight"
+                        : edge->kind == EDGE_INPUT ? "an input"
+                                                   : "undefined");
+    }
+    if (!is_output && edge_weight(edge))
+        add_readers(&link, ", also read by ", edge, node_within(node, edge->graph));
+    reply_string(port, "_link", text_string(&link));
+    text_free(&link);
 }
 
 static void add_ports(struct invocation *invocation, const struct node *node, bool outputs)
@@ -107,16 +124,7 @@ static void add_ports(struct invocation *invocation, const struct node *node, bo
             reply_edge(list, NULL, invocation->debugger, edge,
                        "  {@dim}{_port}{@}\t{name}\t{@type}{_type}{@}\t{@dim}{_link}{@}");
         reply_printf(object, "_port", "$%s%d", outputs ? "out" : "in", i);
-        if (outputs)
-            reply_string(object, "_link", label_readers(edge).text);
-        else if (edge->producer)
-            reply_printf(object, "_link", "from %s %s", label_node_id(edge->producer).text,
-                         edge->producer->op);
-        else
-            reply_string(object, "_link",
-                         edge->weight               ? "a weight"
-                         : edge->kind == EDGE_INPUT ? "an input"
-                                                    : "undefined");
+        add_link(object, node, edge, outputs);
     }
 }
 

@@ -7,9 +7,10 @@
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
 
-static const char *const kind_names[] = {
-    [PICTURE_PLANE] = "plane", [PICTURE_TILES] = "tiles", [PICTURE_IMAGE] = "image"
-};
+static const char *const kind_names[] = { [PICTURE_PLANE] = "plane",
+                                          [PICTURE_TILES] = "tiles",
+                                          [PICTURE_IMAGE] = "image",
+                                          [PICTURE_LINE] = "line" };
 
 static const struct value *take_drawable(struct invocation *invocation)
 {
@@ -35,7 +36,7 @@ static bool choose_picture(struct invocation *invocation, const char *name,
     }
     return !name ||
            error_fail(invocation->error, ERROR_USAGE,
-                      "there is no picture \"%s\"; there are plane, tiles and image", name);
+                      "there is no picture \"%s\"; there are plane, tiles, image and line", name);
 }
 
 /* A pixel or more for each element, unless the file would be huge. */
@@ -70,9 +71,10 @@ bool dump_picture(struct invocation *invocation, const char *path, struct label 
     } else if (ok && (ok = choose_picture(invocation, kind, tensor, &request))) {
         size_for_file(&request, &tensor->shape);
         ok = picture_draw(machine, tensor, &request, &picture, invocation->error);
-        text_printf(&legend, "%s, colours from %.4g to %.4g%s",
+        text_printf(&legend, "%s, %s from %.4g to %.4g%s",
                     label_picture_part(&picture, &request.slicing, &tensor->shape).text,
-                    picture.low, picture.high, picture.rooted ? " by the square root" : "");
+                    picture.kind == PICTURE_LINE ? "heights" : "colours", picture.low, picture.high,
+                    picture.rooted ? " by the square root" : "");
     }
     ok = ok && picture_write_png(&picture, path, invocation->error);
     if (ok)
@@ -178,16 +180,17 @@ const struct command picture_commands[] = {
       .view = "Tensor",
       .handler = hist_command },
     { .name = "heat",
-      .usage = "EXPR [as plane|tiles|image]",
-      .summary = "draw a heat map or an image",
-      .help = "Draws the last two axes that are longer than 1: one plane, tiles of several, or an "
-              "RGB image where there are three. "
-              "Where the picture is shrunk, a dot shows a NaN or an Inf if it covers one, and else "
-              "the value of the largest magnitude.",
+      .usage = "EXPR [as plane|tiles|image|line]",
+      .summary = "draw a heat map, an image or a line",
+      .help =
+          "Draws the last two axes that are longer than 1: one plane, tiles of several, or an "
+          "RGB image where there are three. A vector of 128 elements or more is drawn as a line. "
+          "Where the picture is shrunk, a dot shows a NaN or an Inf if it covers one, and else "
+          "the value of the largest magnitude.",
       .example = "heat image",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS,
-      .words = "as plane tiles image",
+      .words = "as plane tiles image line",
       .view = "Tensor",
       .handler = heat_command },
     { 0 },
