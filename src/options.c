@@ -64,6 +64,10 @@ static const struct program_option {
     { "resize", required_argument, OPTION_PICTURE, 0 },
     { "scale", required_argument, OPTION_PICTURE, 0 },
     { "std", required_argument, OPTION_PICTURE, 0 },
+    { "crop", optional_argument, OPTION_PICTURE, 1 },
+    { "letterbox", no_argument, OPTION_PICTURE, 1 },
+    { "no-exif", no_argument, OPTION_PICTURE, 1 },
+    { "preprocessor", optional_argument, OPTION_PICTURE, 1 },
 };
 
 enum { OPTION_COUNT = COUNT_OF(program_options) };
@@ -79,7 +83,8 @@ static const char help[] =
     "      --keep-going        go on after a command fails\n"
     "  -i, --input [NAME=]SRC  give an input: a file, a folder, random, zeros, ones\n"
     "                          or a literal (repeats)\n"
-    "      --layout, --bgr, --resize, --scale, --mean, --std, --imagenet\n"
+    "      --layout, --bgr, --resize, --scale, --mean, --std, --imagenet,\n"
+    "      --crop, --letterbox, --no-exif, --preprocessor\n"
     "                          prepare the picture of the -i before; see `help input`\n"
     "  -d, --dim NAME=N        fix a dynamic axis (repeats)\n"
     "      --device NAME       run on cpu (the default), cuda, cuda:N or auto\n"
@@ -136,16 +141,28 @@ static enum options_result add(struct options *options, enum action_kind kind, c
     return OPTIONS_WRONG;
 }
 
+/* getopt finds an optional value only after "=". A fraction or a .json file is no model, so it may
+ * also be the next argument, which is then consumed. */
+static const char *take_value(const struct option *option, char **argv)
+{
+    const char *next = argv[optind];
+    if (option->has_arg == optional_argument && !optarg && next && *next &&
+        (!next[strspn(next, "0123456789./")] || text_ends_with(next, ".json")))
+        return argv[optind++];
+    return option->has_arg && optarg ? optarg : "";
+}
+
 /* It joins the -i before it, and the `input` command reads it. */
 static enum options_result extend_input(struct options *options, const char *name,
-                                        bool has_argument)
+                                        const char *value)
 {
+    const char *quote = strchr(value, ' ') ? "\"" : "";
     for (size_t i = options->actions.count; i-- > 0;) {
         struct action *action = &options->actions.items[i];
         if (!action->command || strcmp(action->command, "input") != 0)
             continue;
-        action->text = arena_printf(&options->arena, "%s --%s %s", action->text, name,
-                                    has_argument ? optarg : "");
+        action->text = arena_printf(&options->arena, "%s --%s %s%s%s", action->text, name, quote,
+                                    value, quote);
         if (!action->text)
             fputs("onnxview: out of memory\n", stderr);
         return action->text ? OPTIONS_GO_ON : OPTIONS_WRONG;
@@ -254,7 +271,7 @@ enum options_result options_parse(struct options *options, int argc, char **argv
             break;
         result = option == NO_OPTION ? set_model(options, optarg)
                  : option == OPTION_PICTURE
-                     ? extend_input(options, known[index].name, known[index].has_arg)
+                     ? extend_input(options, known[index].name, take_value(&known[index], argv))
                      : take_option(options, option);
     }
     while (result == OPTIONS_GO_ON && optind < argc)

@@ -19,6 +19,8 @@ enum function_flags {
     AS_WIDE = 2,    /* what its first argument is converted to */
     AS_FLOAT = 4,
     AS_BOOL = 8,
+    AS_NUMBER =
+        16, /* only what no operator compares is converted, so a large tensor is not copied */
 };
 
 struct function {
@@ -64,7 +66,8 @@ static struct value *apply_reduction(struct call *call, struct value *x)
 static struct value *apply_extreme(struct call *call, struct value *x)
 {
     if (call->count == 1)
-        return apply_reduction(call, x);
+        return operand_widened(call->evaluator,
+                               (struct operand){ .value = apply_reduction(call, x) });
     return operands_apply(call->evaluator, call->function->op + strlen("Reduce"),
                           call->arguments[0], call->arguments[1])
         .value;
@@ -194,8 +197,8 @@ static const struct function functions[] = {
     { "abs", 1, 1, AS_WIDE, apply_unary, "Abs" },
     { "all", 1, 1, AS_BOOL | TAKES_AXIS, apply_reduction, "ReduceMin" },
     { "any", 1, 1, AS_BOOL | TAKES_AXIS, apply_reduction, "ReduceMax" },
-    { "argmax", 1, 1, AS_WIDE | TAKES_AXIS, apply_position, "ArgMax" },
-    { "argmin", 1, 1, AS_WIDE | TAKES_AXIS, apply_position, "ArgMin" },
+    { "argmax", 1, 1, AS_NUMBER | TAKES_AXIS, apply_position, "ArgMax" },
+    { "argmin", 1, 1, AS_NUMBER | TAKES_AXIS, apply_position, "ArgMin" },
     { "ceil", 1, 1, AS_FLOAT, apply_unary, "Ceil" },
     { "concat", 1, MOST_ARGUMENTS, TAKES_AXIS, apply_concat, NULL },
     { "exp", 1, 1, AS_FLOAT, apply_unary, "Exp" },
@@ -205,10 +208,10 @@ static const struct function functions[] = {
     { "isnan", 1, 1, AS_FLOAT, apply_unary, "IsNaN" },
     { "len", 1, 1, 0, apply_length, NULL },
     { "log", 1, 1, AS_FLOAT, apply_unary, "Log" },
-    { "max", 1, 2, AS_WIDE | TAKES_AXIS, apply_extreme, "ReduceMax" },
+    { "max", 1, 2, AS_NUMBER | TAKES_AXIS, apply_extreme, "ReduceMax" },
     { "maximum", 2, 2, 0, apply_binary, "Max" },
     { "mean", 1, 1, AS_FLOAT | TAKES_AXIS, apply_reduction, "ReduceMean" },
-    { "min", 1, 2, AS_WIDE | TAKES_AXIS, apply_extreme, "ReduceMin" },
+    { "min", 1, 2, AS_NUMBER | TAKES_AXIS, apply_extreme, "ReduceMin" },
     { "minimum", 2, 2, 0, apply_binary, "Min" },
     { "norm", 1, 1, AS_FLOAT | TAKES_AXIS, apply_reduction, "ReduceL2" },
     { "ones_like", 1, 1, 0, apply_like, NULL },
@@ -313,7 +316,8 @@ struct operand evaluator_call(struct evaluator *evaluator, const char *name)
         x = op_convert(run, x, DTYPE_BOOL);
     else if ((function.flags & AS_FLOAT) && !dtype_is_float(x->dtype))
         x = op_convert(run, x, DTYPE_F64);
-    else if (function.flags & (AS_FLOAT | AS_WIDE))
+    else if ((function.flags & (AS_FLOAT | AS_WIDE)) ||
+             ((function.flags & AS_NUMBER) && dtype_in(x->dtype, TYPES_MINIFLOAT)))
         x = operand_widened(evaluator, call.arguments[0]);
     result.value = x ? function.apply(&call, x) : NULL;
     return result;

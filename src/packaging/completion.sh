@@ -46,7 +46,8 @@ _onnxview() {
     -f | --file | --python) _onnxview_files '' ;;
     --device) _onnxview_words 'cpu cuda cuda+tf32 auto' ;;
     --layout) _onnxview_words 'nchw nhwc' ;;
-    --resize) _onnxview_words 'bicubic bilinear' ;;
+    --resize) _onnxview_words 'bicubic bilinear opencv' ;;
+    --preprocessor) _onnxview_files 'json onnx' ;;
     --fail-on) _onnxview_words "error warning note $(_onnxview_codes)" ;;
     --ignore) _onnxview_words "$(_onnxview_codes)" ;;
     -d | --dim | --threads | --memory | --seed | --scale | --mean | --std) ;;

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import F32, ask, floats, make_model, node, save, show
+from harness import F32, ask, floats, make_model, node, onnxview, save, show
 from PIL import Image, ImageOps
 
 
@@ -162,6 +162,29 @@ def test_diagnose_notes_a_range_that_the_preprocessor_does_not_make(config, sour
     findings = ask(identity([1, 3, 43, 61]), f"input {source}", "diagnose")[-1]["findings"]
     notes = [x["message"] for x in findings if x["code"] == "input-range"]
     assert [says in note for note in notes] == ([True] if says else [])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--crop"],
+        ["--crop", "7/8", "--no-exif"],
+        ["--cr=0.5"],
+        ["--letterbox", "--l", "nchw"],
+        ["--preprocessor"],
+        ["--preprocessor", "my config.json"],
+    ],
+    ids=" ".join,
+)
+def test_the_command_line_takes_the_same_options(options):
+    Path("preprocessor_config.json").write_text(json.dumps(NUMBERS))
+    Path("my config.json").write_text('{"do_rescale": false}')
+    photo().save("a.png")
+    spelt = " ".join(options).replace("--cr=", "--crop ").replace("--l ", "--layout ")
+    wanted, _ = read([1, 3, 16, 16], "a.png " + spelt.replace("my config.json", "'my config.json'"))
+    result = onnxview("-i", "a.png", *options, "model.onnx", "--c", "dump x given.npy")
+    assert result.code == 0, result.stderr
+    np.testing.assert_array_equal(np.load("given.npy")[0], wanted)
 
 
 def test_samples_take_the_same_options():

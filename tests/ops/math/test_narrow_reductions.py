@@ -19,6 +19,6 @@ def test_bytes_fit_a_budget_of_twice_their_size(tmp_path):
     x[:, 7] = 9
     np.save(tmp_path / "x.npy", x)
     model = save(tmp_path, make_model([node("ArgMax", "x", "y", axis=1)], {"x": x}, "y"))
-    commands = f"input {tmp_path / 'x.npy'}", "print max(y)"
+    commands = f"input {tmp_path / 'x.npy'}", "print max(y)", "print max(x)", "print argmax(x)"
     replies = ask(model, *commands, options=["--memory", "8M"])
-    assert [reply["values"] for reply in replies[1:]] == [7]
+    assert [reply["values"] for reply in replies[1:]] == [7, 9, 7]
