@@ -9,14 +9,24 @@ static bool is_cache(const char *name)
     return mentions(name, "past") || (mentions(name, "cache") && !mentions(name, "position"));
 }
 
+/* Whether its second last axis counts all earlier tokens, as a state's and a window's do not. */
+static bool holds_whole_past(const struct edge *edge)
+{
+    const struct fact *declared = edge->declared;
+    if (declared->rank < 3 || !is_cache(edge->name) || mentions(edge->name, "conv") ||
+        mentions(edge->name, "recurrent"))
+        return false;
+    const char *length = dim_name(declared->dims[declared->rank - 2]);
+    return !length || !(mentions(length, "sliding") || mentions(length, "window"));
+}
+
 /* Notes the input's part in a decoder, and its named axes. */
 static bool add_input(struct axis_sizes *sizes, const struct edge *edge)
 {
     const struct fact *declared = edge->declared;
     if (!sizes->measured && declared->dtype && declared->rank > 1)
         sizes->measured = edge;
-    if (!sizes->has_past && declared->rank > 2 && is_cache(edge->name) &&
-        !mentions(edge->name, "conv") && !mentions(edge->name, "recurrent")) {
+    if (!sizes->has_past && holds_whole_past(edge)) {
         sizes->past = declared->dims[declared->rank - 2];
         sizes->has_past = true;
     }

@@ -105,6 +105,11 @@ bool feeds_set_usual(struct runtime *runtime, struct error *error)
             return false;
         caches += count;
     }
+    /* A multimodal decoder has three rows of positions for each text. */
+    const struct edge *positions = inputs_named(runtime->model, "position_ids");
+    if (caches && positions && positions->kind == EDGE_INPUT && positions->declared &&
+        positions->declared->rank == 3)
+        return feeds_set(runtime, positions, "position_ids[..., -1:] + 1", error);
     return caches ||
            error_fail(
                error, ERROR_USAGE,

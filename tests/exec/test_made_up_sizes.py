@@ -59,3 +59,19 @@ def test_the_usual_size_stays_where_none_fits(tmp_path):
     nodes = [node("MatMul", "x a", "y"), node("MatMul", "x b", "z")]
     model = make_model(nodes, {"x": (F32, [1, "n"])}, "y z", {"a": floats(5, 2), "b": floats(7, 2)})
     assert shapes(save(tmp_path, model), code=3) == [[1, 16]]
+
+
+def test_a_sliding_cache_does_not_lengthen_the_mask(tmp_path):
+    inputs = {
+        "input_ids": (I64, ["batch", "length"]),
+        "attention_mask": (I64, ["batch", "total"]),
+        "position_ids": (I64, [3, "batch", "length"]),
+        "past_key_values.0.key": (F32, ["batch", 2, "past_sliding_length", 4]),
+        "past_key_values.1.key": (F32, ["batch", 2, "past_length", 4]),
+    }
+    nodes = [node("Identity", "past_key_values.1.key", "present.1.key")]
+    path = save(tmp_path, make_model(nodes, inputs, "present.1.key"))
+    options = "-d", "past_sliding_length=8", "-d", "past_length=2"
+    assert shapes(path, *options)[1] == [1, 18]
+    *_, positions = ask(path, "feed auto", "run --passes 2", "p position_ids", options=options)
+    assert positions["values"] == [[[18]]] * 3
