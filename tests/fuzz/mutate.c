@@ -3,9 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/formats/protobuf/wire.h"
 #include "tests/fuzz/target.h"
 
-enum { VARINT, FIXED64, DELIMITED, FIXED32 = 5, DEEPEST = 24, LONGEST_LEAF = 4096 };
+enum { DEEPEST = 24, LONGEST_LEAF = 4096 };
 
 /* A field runs from `start` to `end`, and its contents from `body` on. */
 struct field {
