@@ -220,11 +220,17 @@ static bool record(struct invocation *invocation, char *name)
     if (strpbrk(line, "\r\n"))
         return error_fail(invocation->error, ERROR_USAGE,
                           "a breakpoint's command cannot hold a line break");
+    size_t before = recording->lines.length;
     text_printf(&recording->lines, "%s\n", line);
+    if (recording->lines.failed) { /* the lines so far stay, and this one may be typed again */
+        recording->lines.failed = false;
+        text_truncate(&recording->lines, before);
+        return error_no_memory(invocation->error);
+    }
     recording->nesting += is_command(line, "commands") - is_command(line, "end");
     reply_string(invocation->reply, "recorded", line);
     reply_layout(invocation->reply, "");
-    return !recording->lines.failed || error_no_memory(invocation->error);
+    return true;
 }
 
 /* Ctrl-C ends a script also where its commands are too brief to notice it. */

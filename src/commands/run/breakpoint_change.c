@@ -82,7 +82,7 @@ static bool end_command(struct invocation *invocation)
         return error_fail(invocation->error, ERROR_USAGE, "there is no `commands` to end");
     const struct text *lines = &recording->lines;
     struct reply *list = reply_list(invocation->reply, "breakpoints");
-    bool ok = !lines->failed;
+    bool ok = true;
     for (size_t i = 0; ok && i < recording->breakpoints.count; i++) {
         struct breakpoint *breakpoint =
             breakpoints_find(&invocation->debugger->breakpoints, recording->breakpoints.items[i]);
