@@ -85,6 +85,7 @@ def test_safetensors_both_ways():
         (ml_dtypes.float8_e4m3fn, "F8_E4M3", ml_dtypes.float8_e4m3fn),
         (ml_dtypes.int4, "I8", np.int8),
         (ml_dtypes.float4_e2m1fn, "F32", np.float32),
+        (ml_dtypes.float6_e2m3fn, "F32", np.float32),
     ],
 )
 def test_narrow_types_in_safetensors_and_raw(tmp_path, dtype, name, stored):

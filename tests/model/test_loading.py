@@ -63,7 +63,7 @@ TYPES = [
     np.uint32,
 ]
 TYPES += [np.int64, np.uint64, bool, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.int4]
-TYPES += [ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.float4_e2m1fn]
+TYPES += [ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.float4_e2m1fn, ml_dtypes.float6_e3m2fn]
 
 
 @pytest.mark.parametrize("count", [5, 5001])
