@@ -1,6 +1,7 @@
 libengine_a_SOURCES += %D%/cpu.c
 libengine_a_SOURCES += %D%/device.c %D%/device.h
 libengine_a_SOURCES += %D%/devices.c %D%/devices.h
+libengine_a_SOURCES += %D%/foreign.c %D%/foreign.h
 libengine_a_SOURCES += %D%/gpu.c %D%/gpu.h
 libengine_a_SOURCES += %D%/host.c %D%/host.h
 libengine_a_SOURCES += %D%/roofline.c %D%/roofline.h

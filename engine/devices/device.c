@@ -15,13 +15,24 @@ const char *fallback_name(enum fallback fallback)
 const char *fallback_reason(enum fallback fallback)
 {
     static const char *const reasons[] = { NULL, "shape arithmetic",
-                                           "no GPU kernel for this operator",
-                                           "no GPU kernel for these operands" };
+                                           "the device has no kernel for this operator",
+                                           "the device has no kernel for these operands" };
     return reasons[fallback];
+}
+
+static const struct device *own_part(const struct device *device)
+{
+    return device->own ? device->own : device;
+}
+
+bool device_runs_unknown(const struct device *device)
+{
+    return device->kind == &foreign_kind;
 }
 
 struct device_state device_describe(const struct device *device)
 {
+    device = own_part(device);
     return device->kind->describe ? device->kind->describe(device) : (struct device_state){ 0 };
 }
 
@@ -32,6 +43,7 @@ const struct device *device_at_work(const struct device *device)
 
 static struct gpu *gpu_behind(const struct device *device)
 {
+    device = own_part(device);
     return gpu_device_of(device) ? gpu_device_of(device)->gpu : NULL;
 }
 
@@ -48,13 +60,17 @@ bool device_run(const struct device *device, const struct node_task *task,
                 struct run_report *report)
 {
     device = device_at_work(device);
+    if (device->lender)
+        return device_run(device->own, task, report) ||
+               (task->run->error->kind == ERROR_UNSUPPORTED &&
+                device_run(device->lender, task, report));
     const struct gpu *gpu = gpu_involved(device, task);
     double copies_before = gpu ? gpu->copy_millis : 0;
     struct run_report own = { .device = device, .fallback = device->kind->supports(device, task) };
     double *millis = report ? &own.millis : NULL;
 
     bool ok = !own.fallback && device->kind->run(device, task, millis);
-    if (!ok && !own.fallback && !device_is_cpu(device) &&
+    if (!ok && !own.fallback && !device_is_cpu(device) && !task->op->problem &&
         task->run->error->kind == ERROR_UNSUPPORTED)
         own.fallback = FALLBACK_OPERANDS;
     if (own.fallback > FALLBACK_SHAPES && device->kind->note_fallback)
@@ -72,6 +88,7 @@ bool device_run(const struct device *device, const struct node_task *task,
 bool roofline_measure(struct roofline *roofline, const struct device *device,
                       struct machine *machine)
 {
+    device = own_part(device);
     if (roofline->device == device && roofline->threads == machine->threads)
         return true;
     struct roofline found = { device, machine->threads, NAN, NAN };

@@ -13,11 +13,13 @@ const char *fallback_reason(enum fallback fallback);
 
 /* One run of a node without subgraphs, with the contract of `op_execute`. */
 struct node_task {
+    const struct model *model;
     const struct op *op;
     struct op_run *run;
     struct value *const *inputs;
     struct value **outputs;
     bool only_shapes; /* shape rules will read its result, so it is best left on the host */
+    uint32_t stored;  /* the inputs that are weights, just as the file holds them */
 };
 
 /* How a device stands now. All that does not apply is zero. */
@@ -41,6 +43,7 @@ struct devices;
 struct device_kind {
     const char *noun;  /* as in "This GPU reaches" */
     const char *names; /* that it goes by, for messages */
+    bool may_vary;     /* it does not promise the same bits for the same inputs */
 
     /* Whether the name is one of this kind, whether or not that device can be had. */
     bool (*is_name)(const char *name);
@@ -64,7 +67,12 @@ struct device_kind {
 /* A kind puts this first in a struct of its own. */
 struct device {
     const struct device_kind *kind;
-    char name[24];
+    char name[40];
+
+    /* Of a device such as cpu+ort: `own` runs what it can, and `lender` the rest. Otherwise NULL.
+     */
+    const struct device *own, *lender;
+
     struct device *next; /* among those that are open */
 };
 
@@ -76,6 +84,9 @@ static inline bool device_is_cpu(const struct device *device)
 {
     return device == &cpu_device;
 }
+
+/* Whether it may be able to run an operator that we lack. */
+bool device_runs_unknown(const struct device *device);
 
 /* The CPU takes the place of a device that is lost. */
 const struct device *device_at_work(const struct device *device);

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-static const struct device_kind *const kinds[] = { &cpu_kind, &gpu_kind };
+#include "engine/runtimes/backend.h"
+
+static const struct device_kind *const kinds[] = { &cpu_kind, &gpu_kind, &foreign_kind };
 
 void devices_close(struct devices *devices)
 {
@@ -24,7 +26,7 @@ static const struct device_kind *kind_of(const char *name)
 
 bool device_is_name(const char *name)
 {
-    return strcmp(name, "auto") == 0 || kind_of(name);
+    return strcmp(name, "auto") == 0 || (kind_of(name) && !backend_find(name));
 }
 
 static const struct device *find_automatic(struct devices *devices, struct text *notes)

@@ -15,13 +15,14 @@ struct devices {
 
 void devices_close(struct devices *devices);
 
-/* Whether the word is `auto` or names a device, whether or not that can be had. */
+/* Whether the word is `auto` or names a device that runs our own kernels, if only in part. It says
+ * nothing on whether that can be had. */
 bool device_is_name(const char *name);
 
 /* NULL with the reason. A line in `notes` says what `auto` had to do without. */
 const struct device *devices_find(struct devices *devices, const char *name, struct text *notes,
                                   struct error *error);
 
-extern const struct device_kind cpu_kind, gpu_kind;
+extern const struct device_kind cpu_kind, gpu_kind, foreign_kind;
 
 #endif

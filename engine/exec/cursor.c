@@ -350,6 +350,7 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
         timeline_run_mode(&runtime->timeline, graph_run, node->schedule_index);
     if (outputs && !has_subgraphs &&
         run_node(runtime, run_mode, node, &run, operands, outputs, &report)) {
+        cursor->ran_varying |= report.device->kind->may_vary;
         complete(cursor, outputs, 1, report.millis, report);
         return true;
     }

@@ -56,6 +56,7 @@ static struct value *recompute(struct runtime *runtime, struct graph_run *graph_
         pin_what_is_at_hand(cursor_top(&side));
     struct value *value =
         cursor_finish(&side, error) ? value_retain(graph_run_find(graph_run, edge)) : NULL;
+    runtime->may_have_varied |= side.ran_varying;
     side_close(&side);
     if (value || frugal || error->kind != ERROR_MEMORY)
         return value;

@@ -55,15 +55,40 @@ static bool run_in_precision(const struct runtime *runtime, enum dtype precision
            precision_hold_outputs(runtime, task->op->node, task->run, precision, task->outputs);
 }
 
+static bool is_ever_set(const struct store *store, const struct edge *edge)
+{
+    for (size_t i = 0; i < store->overrides.count; i++)
+        if (store->overrides.items[i].edge == edge)
+            return true;
+    return false;
+}
+
+static uint32_t stored_inputs(const struct runtime *runtime, const struct node *node)
+{
+    enum { SINGLE_BITS = 31 }; /* see INPUT */
+    uint32_t stored = 0;
+    for (int i = 0; i < node->input_count && i < SINGLE_BITS; i++)
+        if (node->inputs[i] && node->inputs[i]->weight &&
+            !is_ever_set(&runtime->store, node->inputs[i]))
+            stored |= INPUT(i);
+    return stored;
+}
+
 bool run_node(const struct runtime *runtime, const struct run_mode *run_mode,
               const struct node *node, struct op_run *run, struct value *const *inputs,
               struct value **outputs, struct run_report *report)
 {
     const struct op *op = &runtime->program->ops[node->id];
     const struct device *device = device_at_work(run_mode->device);
-    struct node_task task = { op, run, inputs, outputs,
+    struct node_task task = { runtime->model,
+                              op,
+                              run,
+                              inputs,
+                              outputs,
                               .only_shapes = !device_is_cpu(device) &&
                                              shape_nodes_only_shapes(runtime->facts, node) };
+    if (device_runs_unknown(device) && !runtime->precisions)
+        task.stored = stored_inputs(runtime, node);
     if (!runtime->precisions || op->problem || (op->def->flags & OP_SHAPE_ONLY))
         return device_run(device, &task, report);
 

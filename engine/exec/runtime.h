@@ -27,6 +27,7 @@ struct runtime {
     uint32_t precisions;        /* the types that values may be held in besides their own */
     bool *exact;                /* see shape_nodes.h; NULL while there are no `precisions` */
     struct other_values *other; /* or NULL */
+    bool may_have_varied;       /* a value was computed on demand by a device that `may_vary` */
     struct plan **plans;        /* by graph id, made when first needed */
 
     /* Called between nodes, by any cursor, so that a front end can show progress. May be NULL. */

@@ -54,6 +54,16 @@ static void note_made_up(struct invocation *invocation)
     invocation->session->said_made_up |= count > 0;
 }
 
+static void note_varying(struct invocation *invocation)
+{
+    struct runtime *runtime = invocation->debugger->runtime;
+    if (!runtime || !runtime->may_have_varied)
+        return;
+    runtime->may_have_varied = false;
+    text_add(&invocation->notes, "another runtime computed values on demand for this, and it does "
+                                 "not promise the same bits twice\n");
+}
+
 static bool dispatch(struct invocation *invocation, char *word)
 {
     struct error *error = invocation->error;
@@ -80,6 +90,7 @@ static bool dispatch(struct invocation *invocation, char *word)
     debugger_recover(invocation->debugger, &invocation->notes);
     if (flags & COMMAND_COMPUTES)
         note_made_up(invocation);
+    note_varying(invocation);
     return ok;
 }
 

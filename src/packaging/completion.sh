@@ -44,7 +44,7 @@ _onnxview() {
         _onnxview_words 'random zeros ones'
         ;;
     -f | --file | --python) _onnxview_files '' ;;
-    --device) _onnxview_words 'cpu cuda cuda+tf32 auto' ;;
+    --device) _onnxview_words 'cpu cuda cuda+tf32 auto ort cpu+ort cuda+ort' ;;
     --layout) _onnxview_words 'nchw nhwc' ;;
     --resize) _onnxview_words 'bicubic bilinear opencv' ;;
     --preprocessor) _onnxview_files 'json onnx' ;;

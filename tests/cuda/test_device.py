@@ -320,7 +320,7 @@ class TestCommands:
         assert [row["copy_ms"] > 0 for row in rows] == [False, False, True, True, True, True]
         assert reply["fell_back"] == 2 and reply["ceilings"]["gb_per_s"] > 0
         text = show(model, "step 3", "profile 1", options=CUDA).stdout
-        assert "on cpu: no GPU kernel for this operator" in text
+        assert "on cpu: the device has no kernel for this operator" in text
         assert "on the CPU on both sides" in show(model, "diff cuda").stderr
         assert "2 nodes fell back to the CPU: Hardmax, Softmax" in text
 

@@ -126,6 +126,8 @@ def test_a_node_that_fell_back_from_the_gpu_is_marked(screen, tmp_path):
     nodes = [node("Exp", "x", "a"), node("Hardmax", "a", "b"), node("Log", "b", "y")]
     t = screen(save(tmp_path, make_model(nodes, {"x": (F32, [4, 64])}, "y")), "--device=cuda")
     t.press("s").sees(" cuda +1/3", r"on cuda: \d")
-    t.press("s").sees("#1 +● Hardmax .*s cpu ", "on cpu: no GPU kernel for this operator")
+    t.press("s").sees(
+        "#1 +● Hardmax .*s cpu ", "on cpu: the device has no kernel for this operator"
+    )
     t.press("s").sees("I #2 +● Log")
     t.press("4\r").sees("Device", "#0 +Exp .* cuda", "#1 +Hardmax .* cpu")

@@ -216,7 +216,8 @@ static void check_operator(const struct op *op, const struct model *model, struc
     if (is_blocked)
         findings_add_once(findings, seen, op->problem, FINDING_UNKNOWN_OP, node,
                           node->output_count ? node->outputs[0] : NULL,
-                          "%s. Only what depends on it is blocked, and `set` can supply its output",
+                          "%s. `device cpu+ort` borrows it from ONNX Runtime. Without that, only "
+                          "what depends on it is blocked, and `set` can supply its output",
                           is_absent ? "it cannot run" : op->problem);
     /* A model that imports com.microsoft is meant for ONNX Runtime alone in any case. */
     if (schema && !is_absent && (schema->flags & SCHEMA_OF_RUNTIME) && !is_blocked &&

@@ -89,6 +89,13 @@ static bool watch(void *context, const struct completion *completion, struct err
     return !error->kind;
 }
 
+static bool cannot_run(const struct debugger *debugger, const struct node *node)
+{
+    const struct op *op = &debugger->runtime->program->ops[node->id];
+    return op->problem && !(op->problem_kind == ERROR_UNSUPPORTED &&
+                            device_runs_unknown(debugger->settings.device));
+}
+
 /* Restarts with only what can run. Faults that `check` has named need no second finding. */
 static bool plan_run(struct debugger *debugger, struct arena *arena, int64_t *blocked,
                      struct error *error)
@@ -102,11 +109,10 @@ static bool plan_run(struct debugger *debugger, struct arena *arena, int64_t *bl
         return error_no_memory(error);
     for (int i = 0; i < graph->edge_count; i++) {
         const struct edge *edge = graph->edges[i];
-        marks[edge->id] =
-            !graph_run_override(root, edge) &&
-            (edge->producer
-                 ? runtime->program->ops[edge->producer->id].problem != NULL
-                 : edge->kind == EDGE_UNDEFINED || (edge->weight && edge->weight->problem));
+        marks[edge->id] = !graph_run_override(root, edge) &&
+                          (edge->producer ? cannot_run(debugger, edge->producer)
+                                          : edge->kind == EDGE_UNDEFINED ||
+                                                (edge->weight && edge->weight->problem));
     }
     reach_forward(graph, marks);
     int count = 0;

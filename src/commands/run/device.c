@@ -1,6 +1,8 @@
 /* Choosing where and in which type nodes run. */
+#include "engine/devices/foreign.h"
 #include "engine/exec/precision.h"
 #include "src/commands/arguments.h"
+#include "src/commands/runtime_options.h"
 
 static void reply_run_mode(struct invocation *invocation, bool changed)
 {
@@ -20,14 +22,28 @@ static void reply_run_mode(struct invocation *invocation, bool changed)
                         "{?{_midway:flag} from here on; `run` applies it from the start?}");
 }
 
+static const struct device *find_device(struct invocation *invocation, const char *name)
+{
+    struct devices *devices = &invocation->session->devices;
+    const struct backend_kind *kind = foreign_runtime_in(name);
+    struct backend backend;
+    struct label version;
+    if (!kind)
+        return expect_no_runtime_options(invocation)
+                   ? devices_find(devices, name, &invocation->notes, invocation->error)
+                   : NULL;
+    return open_runtime(invocation, kind, &backend, &version)
+               ? foreign_open(devices, name, &backend, invocation->error)
+               : NULL;
+}
+
 static bool device_command(struct invocation *invocation)
 {
     struct debugger *debugger = invocation->debugger;
     const char *name = take_word(invocation);
     const struct device *device = debugger->settings.device;
-    if (!expect_no_more(invocation) ||
-        (name && !(device = devices_find(&invocation->session->devices, name, &invocation->notes,
-                                         invocation->error))))
+    if (!expect_no_more(invocation) || (name && !(device = find_device(invocation, name))) ||
+        (!name && !expect_no_runtime_options(invocation)))
         return false;
     if (name && !debugger_set_device(debugger, device, invocation->error))
         return false;
@@ -59,16 +75,19 @@ static bool precision_command(struct invocation *invocation)
 
 const struct command device_commands[] = {
     { .name = "device",
-      .usage = "[cpu|cuda[:N][+tf32]|auto]",
+      .usage = "[cpu|cuda[:N][+tf32]|auto|ort|DEVICE+ort]",
+      .options = OPTIONS(RUNTIME_OPTIONS),
       .summary = "choose where nodes run",
       .help = "Runs the nodes from here on, and every later run, on that device. What has run "
               "stays as it is. A node that the GPU has no kernel for runs on the CPU. +tf32 lets "
               "matrix products and convolutions round their float32 inputs to TF32. `auto` is cuda "
               "where that works, and else cpu. ONNXVIEW_CUDA_PLUGIN names another plug-in than the "
-              "installed one. With no name, shows the device.",
+              "installed one. `ort` runs each node alone with ONNX Runtime's kernel, on any of its "
+              "providers. cpu+ort and cuda+ort borrow from it only the operators that onnxview "
+              "lacks. With no name, shows the device.",
       .example = "device cpu",
       .flags = COMMAND_NO_MODEL,
-      .words = "cpu cuda cuda+tf32 auto",
+      .words = "cpu cuda cuda+tf32 auto ort cpu+ort cuda+ort",
       .handler = device_command },
     { .name = "precision",
       .usage = "[native|f64|f16|bf16 [except PATTERN...]]",

@@ -246,7 +246,8 @@ static bool add_gpu_summary(const struct report *report, size_t count)
     for (size_t i = 0; i < count; i++) {
         const struct profile_row *row = &report->lines[i].sum;
         copy_millis += row->copy_millis;
-        on_gpu += !device_is_cpu(row->device);
+        if (!device_is_cpu(row->device) && !on_gpu++)
+            reply_string(reply, "_noun", row->device->kind->noun);
         shapes += row->fallback == FALLBACK_SHAPES;
         others += row->fallback > FALLBACK_SHAPES;
         if (ok && row->fallback > FALLBACK_SHAPES)
@@ -255,6 +256,8 @@ static bool add_gpu_summary(const struct report *report, size_t count)
     for (size_t i = 0; i < fell_back.list.count && i < MOST_NAMED; i++)
         reply_string(operators, NULL, fell_back.list.items[i]->name);
     groups_free(&fell_back);
+    if (!on_gpu)
+        reply_string(reply, "_noun", "device");
     reply_real(reply, "copy_ms", copy_millis);
     reply_int(reply, "fell_back", others);
     reply_int(reply, "_on_gpu", on_gpu);
@@ -377,7 +380,7 @@ bool reply_profile(struct invocation *invocation, const struct profile *profile,
         labels[grouping],
         "{_table:lines}{groups:lines}{?{@dim}and {_more} faster; `op` after the command sums them "
         "by operator{@}\n?}"
-        "{?{_on_gpu:+node} on the GPU{?, {_shapes} on the CPU for shapes?}; copies take "
+        "{?{_on_gpu:+node} on the {_noun}{?, {_shapes} on the CPU for shapes?}; copies take "
         "{copy_ms:ms}\n?}"
         "{?{@warning}{_others:+node} fell back to the CPU{@}: {_operators}\n?}",
         imported ? "{?Only in onnxruntime, renamed, fused or added: {_left_count:+node}, "
