@@ -35,6 +35,7 @@ libengine_a_SOURCES += %D%/diff/other_run.c %D%/diff/other_run.h
 libengine_a_SOURCES += %D%/diff/other_run_mode.c
 libengine_a_SOURCES += %D%/diff/other_saved.c
 libengine_a_SOURCES += %D%/diff/passes.c %D%/diff/passes.h
+libengine_a_SOURCES += %D%/diff/reader_index.c %D%/diff/reader_index.h
 libengine_a_SOURCES += %D%/diff/replay.c %D%/diff/replay.h
 libengine_a_SOURCES += %D%/diff/rounding.c %D%/diff/rounding.h
 libengine_a_SOURCES += %D%/diff/trial.c %D%/diff/trial.h

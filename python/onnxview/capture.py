@@ -6,11 +6,14 @@ python -m onnxview.capture MODEL -i INPUTS -o FILE.npz [--provider P] [--optimiz
 """
 
 import argparse
+import json
 import os
 import shutil
 import sys
 import tempfile
+import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -39,7 +42,13 @@ class CaptureError(Exception):
     """The model, its inputs or the provider cannot be used."""
 
 
+class CaptureWarning(UserWarning):
+    """The results were recorded, and are not quite what the provider's name suggests."""
+
+
 def _onnxruntime() -> Any:
+    """From 1.32 on it reports its use over the network, unless told not to before it is imported."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime  # type: ignore[import-untyped]
     except ImportError as error:
@@ -121,6 +130,7 @@ def _options(optimize: bool) -> Any:
 
 
 def _session(model: str | bytes, options: Any, provider: str) -> Any:
+    """onnxruntime would take the CPU for a provider that fails, at the start or in any run."""
     runtime = _onnxruntime()
     available = runtime.get_available_providers()
     chosen = [
@@ -130,7 +140,8 @@ def _session(model: str | bytes, options: Any, provider: str) -> Any:
     ]
     if not chosen:
         raise CaptureError(f"onnxruntime has no provider {provider}; it has {', '.join(available)}")
-    session = runtime.InferenceSession(model, options, providers=chosen)
+    session = runtime.InferenceSession(model, options, providers=chosen, enable_fallback=0)
+    session.disable_fallback()
     if chosen[0] not in session.get_providers():
         raise CaptureError(f"onnxruntime could not start {chosen[0]}")
     return session
@@ -147,11 +158,46 @@ def _optimized(path: Path, folder: Path, provider: str) -> Path:
     return folder / "optimized.onnx"
 
 
+def _external_tensors(message: Any) -> Iterator[onnx.TensorProto]:
+    """At any depth of a model."""
+    if isinstance(message, onnx.TensorProto):
+        if message.data_location == onnx.TensorProto.EXTERNAL:
+            yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for item in [value] if hasattr(value, "ListFields") else value:
+                yield from _external_tensors(item)
+
+
+def _follow_links(model: onnx.ModelProto, path: Path) -> Path:
+    """Returns the folder of the external data, and has the model name its files as they are there.
+
+    In Hugging Face's cache a model and its data are links into one folder of blobs. onnxruntime
+    follows such links only for a model that it opens by its path.
+    """
+    entries = [
+        entry
+        for tensor in _external_tensors(model)
+        for entry in tensor.external_data
+        if entry.key == "location"
+    ]
+    files = {entry.value: (path.parent / entry.value).resolve() for entry in entries}
+    for folder in path.parent.resolve(), path.resolve().parent:
+        if all(file.is_relative_to(folder) and file.exists() for file in files.values()):
+            for entry in entries:
+                entry.value = str(files[entry.value].relative_to(folder))
+            return folder
+    return path.resolve().parent
+
+
 def _without_weights(path: Path, folder: Path) -> Path:
     """With its weights in a file beside it, a large model is not copied for every session."""
     if path.stat().st_size < _LARGE_MODEL:
         return path
-    model = onnx.load(path)
+    model = onnx.load(path, load_external_data=False)
+    if any(_external_tensors(model)):
+        return path
     onnx.save(model, folder / "slim.onnx", save_as_external_data=True, location="slim.data")
     return folder / "slim.onnx"
 
@@ -165,11 +211,13 @@ class _Recorder:
 
     def __init__(self, path: Path, inputs: Mapping[str, Array], provider: str) -> None:
         self.model = onnx.load(path, load_external_data=False)
-        self.folder = path.resolve().parent
+        self.folder = _follow_links(self.model, path)
         self.inputs = inputs
         self.provider = provider
 
-    def session(self, outputs: Iterable[str], nodes: Sequence[onnx.NodeProto] = ()) -> Any:
+    def session(
+        self, outputs: Iterable[str], nodes: Sequence[onnx.NodeProto] = (), profile: str = ""
+    ) -> Any:
         graph = self.model.graph
         counts = len(graph.output), len(graph.node)
         present = {output.name for output in graph.output}
@@ -179,10 +227,26 @@ class _Recorder:
         del graph.output[counts[0] :], graph.node[counts[1] :]
         options = _options(False)
         options.enable_cpu_mem_arena = False
+        if profile:
+            options.enable_profiling = True
+            options.profile_file_prefix = profile
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(self.folder)
         )
         return _session(data, options, self.provider)
+
+    def placement(self) -> Counter[str]:
+        """How many nodes each provider runs: what one lacks goes to the CPU without a word."""
+        with tempfile.TemporaryDirectory() as folder:
+            session = self.session([], profile=os.path.join(folder, "profile"))
+            session.run(None, self.inputs)
+            events = json.loads(Path(session.end_profiling()).read_text(errors="replace"))
+        placed = {
+            event["name"]: event["args"]["provider"]
+            for event in events
+            if event.get("cat") == "Node" and "provider" in event.get("args", {})
+        }
+        return Counter(placed.values())
 
     def types(self, names: list[str]) -> dict[str, str]:
         return {output.name: output.type for output in self.session(names).get_outputs()}
@@ -195,6 +259,32 @@ class _Recorder:
 
     def record(self, names: list[str]) -> Iterator[tuple[str, Array]]:
         yield from zip(names, self.session(names).run(names, self.inputs), strict=True)
+
+
+def _check_provider(recorder: _Recorder) -> None:
+    """Refuses to record the CPU's results under another name, and warns of what may mislead."""
+    name = recorder.provider.lower().removesuffix("executionprovider")
+    if name == "cpu":
+        return
+    placed = recorder.placement()
+    on_cpu = placed["CPUExecutionProvider"]
+    if on_cpu and on_cpu == placed.total():
+        raise CaptureError(
+            f"{recorder.provider} takes none of the nodes: the CPU would run them all"
+        )
+    if on_cpu:
+        warnings.warn(
+            f"{on_cpu} of {placed.total()} nodes ran on the CPU, and not on {recorder.provider}",
+            CaptureWarning,
+            stacklevel=3,
+        )
+    if name in ("cuda", "tensorrt") and os.environ.get("NVIDIA_TF32_OVERRIDE") != "0":
+        warnings.warn(
+            "from Ampere on, NVIDIA's GPUs round the factors of float32 products to TF32, which "
+            "`diff` reports as a difference in precision; NVIDIA_TF32_OVERRIDE=0 turns that off",
+            CaptureWarning,
+            stacklevel=3,
+        )
 
 
 def _batches(names: list[str], sizes: list[int], limit: int) -> Iterator[list[str]]:
@@ -262,6 +352,7 @@ def capture(
     with tempfile.TemporaryDirectory() as folder, _archive(Path(output)) as archive:
         runnable = _optimized(path, Path(folder), provider) if optimize else path
         recorder = _Recorder(_without_weights(runnable, Path(folder)), inputs, provider)
+        _check_provider(recorder)
         made = set(_results(recorder.model.graph))
         types = recorder.types([name for name in wanted if name in made])
         names = [name for name in wanted if types.get(name) in _RECORDED_TYPES]
@@ -340,19 +431,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         inputs = read_inputs(
             onnx.load(options.model, load_external_data=False).graph, options.input
         )
-        recorded, left_out = capture(
-            options.model,
-            inputs,
-            options.output,
-            provider=options.provider,
-            optimize=options.optimize,
-            profile=options.profile,
-            batch_bytes=options.batch << 20,
-        )
+        with warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always", CaptureWarning)
+            recorded, left_out = capture(
+                options.model,
+                inputs,
+                options.output,
+                provider=options.provider,
+                optimize=options.optimize,
+                profile=options.profile,
+                batch_bytes=options.batch << 20,
+            )
     except Exception as error:  # onnxruntime's and protobuf's errors have no narrower base
         print(f"error: {error}", file=sys.stderr)
         return 2
     print(f"wrote {len(recorded)} results and their inputs to {options.output}")
+    for note in notes:
+        print(f"note: {note.message}", file=sys.stderr)
     if left_out:
         why = "optimised away, or of a type" if options.optimize else "of a type"
         print(f"note: {len(left_out)} more are {why} that .npz cannot hold", file=sys.stderr)

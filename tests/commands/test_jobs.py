@@ -64,7 +64,20 @@ def test_pytorch_and_the_export_disagree(tmp_path, ours, theirs, folded_into):
     faulty = exported(tmp_path, ours, folded_into, V.T)
     (reply,) = ask(faulty, command, code=1)
     assert reply["module"] == {"name": f"{theirs}block.mix", "class": "Mixer", "source": "net.py:3"}
+    assert [item["id"] for item in reply["suspects"]] == ["#2"]
     assert "block.mix (Mixer), called at net.py:3" in show(faulty, command).stdout
+
+
+def test_a_module_is_not_blamed_for_the_nodes_before_it(tmp_path):
+    """The ReLU's result is the first that was recorded after the faulty product."""
+    arrays = dict(np.load(captured(tmp_path)))
+    index = arrays["onnxview:modules"]
+    arrays["onnxview:modules"] = index[index[:, 1] != "block.mix"]
+    np.savez(tmp_path / "torch.npz", **arrays)
+    faulty, command = exported(tmp_path, "", "bn", V.T), f"diff {tmp_path}/torch.npz"
+    (reply,) = ask(faulty, command, code=1)
+    assert [item["id"] for item in reply["suspects"]] == ["#2", "#4"]
+    assert "within 2 nodes" in show(faulty, command).stdout
 
 
 def test_a_map_settles_the_other_modules(tmp_path):

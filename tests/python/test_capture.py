@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -92,3 +93,69 @@ def test_a_failure_leaves_no_file(tmp_path, capsys, options, x, message):
     assert record(tmp_path, save(tmp_path, attention()), *options, x=x) == 2
     assert message in capsys.readouterr().err
     assert sorted(file.name for file in tmp_path.iterdir()) == ["model.onnx", "x.npy"]
+
+
+@pytest.mark.parametrize("options", [[], ["--optimize"]])
+def test_a_model_in_hugging_faces_cache(tmp_path, options):
+    """The model and its data are links to blobs, whose names are hashes."""
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots" / "main"
+    blobs.mkdir()
+    snapshot.mkdir(parents=True)
+    path = snapshot / "model.onnx"
+    onnx.save(attention(), path, save_as_external_data=True, location="model.onnx_data")
+    for number, file in enumerate(list(snapshot.iterdir())):
+        file.rename(blobs / f"{number:040}")
+        file.symlink_to(f"../../blobs/{number:040}")
+    assert record(tmp_path, path, *options) == 0
+    assert ask(path, f"diff {tmp_path}/theirs.npz")[0]["verdict"] == "agrees"
+
+
+def with_a_gpu(monkeypatch, takes):
+    """onnxruntime as it is with a CUDA provider that takes so many of the nodes."""
+    runtime = capture._onnxruntime()
+
+    class Session(runtime.InferenceSession):
+        def __init__(self, model, options, providers, **more):
+            super().__init__(model, options, providers=["CPUExecutionProvider"], **more)
+
+        def get_providers(self):
+            return ["CUDAExecutionProvider", "CPUExecutionProvider"]
+
+        def run(self, *arguments):
+            assert not self._enable_fallback, "a failure would be tried again on the CPU"
+            return super().run(*arguments)
+
+        def end_profiling(self):
+            path = Path(super().end_profiling())
+            path.write_text(path.read_text().replace("CPUExecution", "CUDAExecution", takes))
+            return str(path)
+
+    available = ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: available)
+    monkeypatch.setattr(runtime, "InferenceSession", Session)
+    monkeypatch.delenv("NVIDIA_TF32_OVERRIDE", raising=False)
+
+
+def test_the_cpus_results_are_not_recorded_as_a_gpus(tmp_path, monkeypatch, capsys):
+    with_a_gpu(monkeypatch, takes=0)
+    assert record(tmp_path, save(tmp_path, attention()), "--provider", "cuda") == 2
+    assert "takes none of the nodes" in capsys.readouterr().err
+    assert not (tmp_path / "theirs.npz").exists()
+
+
+def test_a_gpus_capture_tells_of_tf32_and_of_the_cpus_share(tmp_path, monkeypatch, capsys):
+    with_a_gpu(monkeypatch, takes=9)
+    assert record(tmp_path, save(tmp_path, attention()), "--provider", "cuda") == 0
+    notes = capsys.readouterr().err
+    assert "2 of 11 nodes ran on the CPU" in notes
+    assert "TF32" in notes
+
+
+def test_telemetry_is_off_before_onnxruntime_is_imported(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text(
+        "import os; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT / 'python'}"}
+    environment.pop("ORT_DISABLE_TELEMETRY", None)
+    command = [sys.executable, "-c", "from onnxview import capture; capture._onnxruntime()"]
+    assert subprocess.check_output(command, env=environment, text=True) == "1\n"

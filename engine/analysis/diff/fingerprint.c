@@ -19,7 +19,24 @@ static void fingerprint_value(struct fingerprint *fingerprint, const struct valu
         /* A mask's stand-in for -Inf would drown the rest, and differs from type to type. */
         double x = tensor_f64(value, at);
         fingerprint->samples[i] = x > -9e3 && x < 1e30 ? (float)x : 0;
+        uint16_t half;
+        convert(DTYPE_F16, &half, DTYPE_F32, &fingerprint->samples[i], 1);
+        fingerprint->digest =
+            random_mix(fingerprint->digest,
+                       dtype_is_float(value->dtype) ? half : (uint64_t)tensor_i64(value, at));
     }
+}
+
+static bool add(struct fingerprint *fingerprints, struct runtime *runtime, const struct edge *edge,
+                const struct value *value, struct error *error)
+{
+    if (!value || fingerprints[edge->id].form)
+        return true;
+    struct value *seen = value_on_host(runtime->machine->pool, value, error);
+    if (seen)
+        fingerprint_value(&fingerprints[edge->id], seen);
+    value_release(seen);
+    return seen != NULL;
 }
 
 const struct fingerprint *fingerprint_run(struct runtime *runtime, struct arena *arena,
@@ -35,17 +52,14 @@ const struct fingerprint *fingerprint_run(struct runtime *runtime, struct arena 
     while (ok && !cursor_done(&cursor)) {
         ok = cursor_advance(&cursor, error);
         const struct node *node = cursor.last.node;
-        for (int i = 0; node && i < node->output_count; i++) {
-            const struct edge *edge = node->outputs[i];
-            const struct value *value = edge ? graph_run_find(cursor.last.graph_run, edge) : NULL;
-            if (!value || fingerprints[edge->id].form)
-                continue;
-            struct value *seen = value_on_host(runtime->machine->pool, value, error);
-            if (seen)
-                fingerprint_value(&fingerprints[edge->id], seen);
-            ok &= seen != NULL;
-            value_release(seen);
-        }
+        for (int i = 0; ok && node && i < node->output_count; i++)
+            ok = !node->outputs[i] ||
+                 add(fingerprints, runtime, node->outputs[i],
+                     graph_run_find(cursor.last.graph_run, node->outputs[i]), error);
+        for (int i = 0; ok && node && i < node->input_count; i++)
+            ok = !node->inputs[i] || !node->inputs[i]->weight ||
+                 add(fingerprints, runtime, node->inputs[i],
+                     runtime->store.weights[node->inputs[i]->id].value, error);
     }
     cursor_destroy(&cursor);
     return ok || (error->node && !error_is_circumstance(error)) ? fingerprints : NULL;

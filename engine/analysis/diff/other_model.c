@@ -13,7 +13,7 @@ static bool feed_input(struct other_run *run, const struct edge *edge, struct er
     if (!match || match->kind != EDGE_INPUT || match->graph->owner)
         return true;
     struct text conversions = { 0 };
-    struct value *value = debugger_value(run->side.debugger, edge, error);
+    struct value *value = fetch_value(ours, run->side.debugger->cursor.first, edge, error);
     struct value *fitted = value ? inputs_fit(inputs, match, value, &conversions, error) : NULL;
     bool ok = fitted && inputs_set(inputs, match, fitted, ours->model->path, FILL_LEGAL, error);
     if (value && !fitted)

@@ -156,7 +156,9 @@ static bool take_input(struct saved *saved, const struct edge *edge, struct text
     bool given =
         input->source ? !text_starts_with(input->source, RECORDED) : input->filling != FILL_LEGAL;
     struct value *recorded = saved_value(saved, edge, 0, error);
-    struct value *ours = recorded && given ? debugger_value(debugger, edge, error) : NULL;
+    struct value *ours = recorded && given
+                             ? fetch_value(debugger->runtime, debugger->cursor.first, edge, error)
+                             : NULL;
     bool ok = ours != NULL;
     if (recorded && !given) {
         ok = debugger_give_input(debugger, edge, recorded,

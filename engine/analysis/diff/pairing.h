@@ -1,8 +1,8 @@
 /* Which nodes and tensors of another model stand for which of ours.
  *
- * Pairs spread from the inputs along the graph: a node's match has its operator and reads the
- * matches of its inputs. Where one side has fused, folded or quantised nodes, values decide among
- * the nodes nearby. Names only break ties. */
+ * Pairs spread from the inputs along the graph: a node's match has an operator of its family, reads
+ * the matches of its inputs, and has its weights. Where one side has fused, folded or quantised
+ * nodes, values decide among the nodes nearby. Names only break ties. */
 #ifndef ENGINE_ANALYSIS_DIFF_PAIRING_H
 #define ENGINE_ANALYSIS_DIFF_PAIRING_H
 

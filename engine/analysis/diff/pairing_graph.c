@@ -56,7 +56,7 @@ const struct edge *pairing_graph_dequantized(const struct facts *facts, const st
     return after ? after : edge;
 }
 
-static uint64_t hash_of(const char *string)
+uint64_t pairing_graph_hash(const char *string)
 {
     uint64_t hash = 0;
     for (; *string; string++)
@@ -64,9 +64,51 @@ static uint64_t hash_of(const char *string)
     return hash;
 }
 
+const struct edge *pairing_graph_result(const struct node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            return node->outputs[i];
+    return NULL;
+}
+
+uint64_t pairing_graph_family(const struct facts *facts, const struct node *node)
+{
+    enum { PRODUCTS = 1, LOOKUPS };
+    const struct op_def *def = facts->program->ops[node->id].def;
+    uint64_t products = TRAIT_MATRIX_PRODUCT | TRAIT_ABSORBS_NORM | TRAIT_QUANTIZED;
+    if (op_has(def, products) && def->cost && !op_has(def, TRAIT_EXPONENTIATES))
+        return random_mix(0, PRODUCTS);
+    if (def && def->lookups[0].indices == 1 && def->lookups[0].table == 0)
+        return random_mix(0, LOOKUPS);
+    return pairing_graph_hash(node->op);
+}
+
+static uint64_t hash_constants(const struct pairing_graph *pairing_graph, const struct node *node)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < node->attribute_count; i++) {
+        const struct attribute *attribute = &node->attributes[i];
+        bool integers = attribute->kind == ATTRIBUTE_INT || attribute->kind == ATTRIBUTE_INTS;
+        bool floats = attribute->kind == ATTRIBUTE_FLOAT || attribute->kind == ATTRIBUTE_FLOATS;
+        uint64_t one = pairing_graph_hash(attribute->name);
+        for (int64_t j = 0; (integers || floats) && j < attribute->count; j++) {
+            uint32_t bits = 0;
+            if (floats)
+                memcpy(&bits, &attribute->floats[j], sizeof bits);
+            one = random_mix(one, integers ? (uint64_t)attribute->ints[j] : bits);
+        }
+        hash += one;
+    }
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !facts_edge_varies(pairing_graph->facts, node->inputs[i]))
+            hash = random_mix(hash, pairing_graph->fingerprints[node->inputs[i]->id].digest);
+    return hash;
+}
+
 /* One step further than `before`. A sum does not depend on the order of the readers. */
-static void extend(const struct facts *facts, const struct graph *graph, const uint64_t *before,
-                   uint64_t *after)
+static void extend(const struct facts *facts, const struct graph *graph, const uint64_t *constants,
+                   const uint64_t *before, uint64_t *after)
 {
     for (int i = 0; i < graph->edge_count; i++)
         after[graph->edges[i]->id] = graph->edges[i]->is_output;
@@ -79,7 +121,7 @@ static void extend(const struct facts *facts, const struct graph *graph, const u
                 after[node->inputs[0]->id] += after[node->outputs[0]->id];
             continue;
         }
-        uint64_t hash = hash_of(node->op);
+        uint64_t hash = pairing_graph_family(facts, node) + (constants ? constants[node->id] : 0);
         for (int i = 0; i < node->output_count; i++)
             hash += node->outputs[i] ? before[node->outputs[i]->id] : 0;
         bool commutes = acts_as(facts, node, TRAIT_COMMUTES);
@@ -95,20 +137,32 @@ bool pairing_graph_init(struct pairing_graph *pairing_graph, struct runtime *run
     const struct model *model = runtime->model;
     size_t count = model->edges.count;
     uint64_t *before = ARENA_NEW(arena, uint64_t, count);
-    *pairing_graph = (struct pairing_graph){ .facts = runtime->facts,
-                                             .near = ARENA_NEW(arena, uint64_t, count),
-                                             .far = ARENA_NEW(arena, uint64_t, count) };
-    if (!before || !pairing_graph->near || !pairing_graph->far)
+    *pairing_graph =
+        (struct pairing_graph){ .facts = runtime->facts,
+                                .next = ARENA_NEW(arena, uint64_t, count),
+                                .near = ARENA_NEW(arena, uint64_t, count),
+                                .far = ARENA_NEW(arena, uint64_t, count),
+                                .weighted = ARENA_NEW(arena, uint64_t, count),
+                                .constants = ARENA_NEW(arena, uint64_t, model->nodes.count) };
+    if (arena->failed)
         return error_no_memory(error);
+    if (!(pairing_graph->fingerprints = fingerprint_run(runtime, arena, error)))
+        return false;
+    for (size_t i = 0; i < model->nodes.count; i++)
+        pairing_graph->constants[i] = hash_constants(pairing_graph, model->nodes.items[i]);
     for (int step = 1; step <= FAR_STEPS; step++) {
         memcpy(before, pairing_graph->far, count * sizeof *before);
         for (size_t i = 0; i < model->graphs.count; i++)
-            extend(runtime->facts, model->graphs.items[i], before, pairing_graph->far);
-        if (step == NEAR_STEPS)
-            memcpy(pairing_graph->near, pairing_graph->far, count * sizeof *before);
+            extend(runtime->facts, model->graphs.items[i], NULL, before, pairing_graph->far);
+        if (step == 1 || step == NEAR_STEPS)
+            memcpy(step == 1 ? pairing_graph->next : pairing_graph->near, pairing_graph->far,
+                   count * sizeof *before);
+        memcpy(before, pairing_graph->weighted, count * sizeof *before);
+        for (size_t i = 0; i < model->graphs.count; i++)
+            extend(runtime->facts, model->graphs.items[i], pairing_graph->constants, before,
+                   pairing_graph->weighted);
     }
-    pairing_graph->fingerprints = fingerprint_run(runtime, arena, error);
-    return pairing_graph->fingerprints != NULL;
+    return true;
 }
 
 const char **pairing_graph_unmatched(const struct facts *facts, bool *matched, struct arena *arena,

@@ -7,13 +7,25 @@
 
 struct pairing_graph {
     const struct facts *facts;
-    const struct fingerprint *fingerprints; /* by edge id, as are the next two */
-    uint64_t *near, *far; /* hashes of the operators that follow, for a few steps or more */
+    const struct fingerprint *fingerprints; /* by edge id, as are the next four */
+    uint64_t *next, *near,
+        *far;            /* hashes of the operators that follow, for one step, a few or more */
+    uint64_t *weighted;  /* as `far`, with their constants */
+    uint64_t *constants; /* by node id: a hash of its attributes and constant inputs */
 };
 
 /* It runs the model once. */
 bool pairing_graph_init(struct pairing_graph *pairing_graph, struct runtime *runtime,
                         struct arena *arena, struct error *error);
+
+uint64_t pairing_graph_hash(const char *string);
+
+/* The first output that is not omitted, or NULL. */
+const struct edge *pairing_graph_result(const struct node *node);
+
+/* A hash of its operator, which is one for all that a quantiser or an optimiser puts in one
+ * another's place: products such as MatMul, Gemm and MatMulNBits; and lookups. */
+uint64_t pairing_graph_family(const struct facts *facts, const struct node *node);
 
 /* Whether its first output is its first input again, at most in another type. */
 bool pairing_graph_is_transparent(const struct facts *facts, const struct node *node);

@@ -274,10 +274,12 @@ static bool makes_integers(const struct trial *trial)
 static bool excuses(const struct trial *trial, const struct node *first, const struct value *plain,
                     const struct value *nudged)
 {
-    enum { AS_FAR_DB = 6 };
+    enum { AS_FAR_DB = 4 };
     if (!first || !nudged)
         return false;
-    if (compare_across(trial->other, nudged, trial->tolerance, false).agrees)
+    struct tolerance without_step = trial->tolerance;
+    without_step.atol = fmin(without_step.atol, tolerance_for(plain->dtype).atol);
+    if (compare_across(trial->other, nudged, without_step, false).agrees)
         return true;
     return program_has(trial->runtime->program, first, TRAITS_OF_QUANTIZATION) &&
            compare_across(nudged, plain, trial->tolerance, false).sqnr_db <=

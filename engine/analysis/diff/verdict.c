@@ -10,15 +10,19 @@ bool diff_init(struct diff *diff, const struct model *model, const char *other,
     *diff = (struct diff){ .other = other,
                            .iteration = -1,
                            .outputs = ARENA_NEW(arena, struct diff_output, graph->output_count),
+                           .output_places = ARENA_NEW(arena, int, model->edges.count),
                            .passes = 1,
                            .changes.arena = arena,
                            .asked = asked,
                            .passing = asked };
-    if (!diff->outputs)
+    if (!diff->outputs || !diff->output_places)
         return error_no_memory(error);
     diff->output_count = graph->output_count;
-    for (int i = 0; i < graph->output_count; i++)
-        diff->outputs[i].edge = graph->outputs[i];
+    for (int i = graph->output_count; i-- > 0;) {
+        int *place = &diff->output_places[graph->outputs[i]->id];
+        diff->outputs[i] = (struct diff_output){ .edge = graph->outputs[i], .again = *place };
+        *place = i + 1;
+    }
     return true;
 }
 
@@ -47,13 +51,11 @@ static void count_choices(struct top_one *top, const struct edge *edge, const st
 void diff_add_output(struct diff *diff, const struct facts *facts, const struct edge *edge,
                      const struct value *ours, const struct value *other, bool over)
 {
-    for (int i = 0; i < diff->output_count; i++) {
-        struct diff_output *output = &diff->outputs[i];
-        if (output->edge != edge)
-            continue;
+    for (int place = diff->output_places[edge->id]; place; place = diff->outputs[place - 1].again) {
+        struct diff_output *output = &diff->outputs[place - 1];
         metrics_add(&output->metrics, ours, other, metrics_scores_of(facts, edge));
         output->over |= over;
-        if (!i)
+        if (place == 1)
             count_choices(&diff->top_one, edge, ours, other);
     }
 }

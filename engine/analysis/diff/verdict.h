@@ -66,6 +66,7 @@ struct diff_output {
     const struct edge *edge;
     struct metrics metrics; /* of no pairs where the other side lacks it */
     bool over;
+    int again; /* where the model lists the same edge next, plus 1; or 0 */
 };
 
 /* How often both sides make the same choice in the first output: the place of the largest value
@@ -113,6 +114,7 @@ struct diff {
 
     struct diff_output *outputs; /* one for each of the model's */
     int output_count;
+    int *output_places; /* by edge id: where it first stands among them, plus 1 */
     struct top_one top_one;
     int64_t passes;
     bool has_tokens; /* the passes were a decoder's */
