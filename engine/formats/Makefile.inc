@@ -14,7 +14,6 @@ libengine_a_SOURCES += %D%/media/image_input.c %D%/media/image_input.h
 libengine_a_SOURCES += %D%/media/image_plain.c
 libengine_a_SOURCES += %D%/media/image_reader.h
 libengine_a_SOURCES += %D%/media/image_resize.c
-libengine_a_SOURCES += %D%/media/preprocessor.c %D%/media/preprocessor.h
 libengine_a_SOURCES += %D%/media/sound.c
 libengine_a_SOURCES += %D%/media/sound_file.c %D%/media/sound_file.h
 libengine_a_SOURCES += %D%/media/sound_write.c %D%/media/sound_write.h

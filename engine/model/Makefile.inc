@@ -9,6 +9,7 @@ libengine_a_SOURCES += %D%/not_a_model.c
 libengine_a_SOURCES += %D%/open.c
 libengine_a_SOURCES += %D%/provenance.c
 libengine_a_SOURCES += %D%/ranking.c %D%/ranking.h
+libengine_a_SOURCES += %D%/preprocessor.c %D%/preprocessor.h
 libengine_a_SOURCES += %D%/reach.c %D%/reach.h
 libengine_a_SOURCES += %D%/select.c %D%/select.h
 libengine_a_SOURCES += %D%/weights.c %D%/weights.h

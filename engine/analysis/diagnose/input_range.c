@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "engine/formats/media/preprocessor.h"
+#include "engine/model/preprocessor.h"
 
 struct range {
     double low, high;

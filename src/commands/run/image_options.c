@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/formats/media/preprocessor.h"
+#include "engine/model/preprocessor.h"
 #include "src/commands/arguments.h"
 
 const struct command_option image_option_table[] = {

@@ -1,9 +1,10 @@
-#include "engine/formats/media/preprocessor.h"
+#include "engine/model/preprocessor.h"
 
-#include <jansson.h>
 #include <string.h>
 
 #include "engine/formats/media/image.h"
+#include "engine/formats/text/json_document.h"
+#include "engine/formats/text/text_file.h"
 
 const char *preprocessor_find(struct arena *arena, const char *model_path)
 {
@@ -154,23 +155,12 @@ bool preprocessor_read(const char *path, struct image_options *options, struct t
                        struct error *error)
 {
     struct arena arena = { 0 };
-    const struct file *file = file_new(&arena, path, error);
-    size_t length = file ? (size_t)file->seen.st_size : 0;
-    char *text = file ? ARENA_NEW(&arena, char, length + 1) : NULL;
-    bool ok = file && (text || error_no_memory(error)) && file_read(file, 0, text, length, error);
-    if (ok) {
-        static const char byte_order_mark[] = "\xef\xbb\xbf";
-        json_error_t problem;
-        json_t *config = json_loads(
-            text + (text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0), 0,
-            &problem);
-        ok = config ? read_config(config, path, options, notes, error)
-                    : error_fail(error, ERROR_FILE, "it is not JSON: line %d: %s", problem.line,
-                                 problem.text);
-        if (!ok)
-            error_prefix(error, "%s: ", path);
-        json_decref(config);
-    }
+    const char *text = text_file_read(path, &arena, error);
+    json_t *config = text ? json_document_parse(text, error) : NULL;
+    bool ok = config && read_config(config, path, options, notes, error);
+    if (!ok && !strstr(error->message, path))
+        error_prefix(error, "%s: ", path);
+    json_decref(config);
     arena_free(&arena);
     return ok;
 }

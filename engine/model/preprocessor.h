@@ -1,6 +1,6 @@
 /* Hugging Face's preprocessor_config.json, which says how a model's pictures are prepared. */
-#ifndef ENGINE_FORMATS_MEDIA_PREPROCESSOR_H
-#define ENGINE_FORMATS_MEDIA_PREPROCESSOR_H
+#ifndef ENGINE_MODEL_PREPROCESSOR_H
+#define ENGINE_MODEL_PREPROCESSOR_H
 
 #include "engine/formats/media/image_input.h"
 
