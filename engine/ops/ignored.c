@@ -10,7 +10,37 @@ static const struct {
     const char *op; /* NULL for any */
     const char *attribute;
 } harmless[] = {
-    { NULL, "consumed_inputs" }, /* a hint for computing in place */
+    /* Hints for speed, and notes on how the model was trained. */
+    { NULL, "consumed_inputs" },
+    { "LinearAttention", "chunk_size" },
+    { NULL, "nodes_hitrates" },
+    { NULL, "nodes_hitrates_as_tensor" },
+    { "LinearClassifier", "multi_class" },
+
+    /* Each element is computed in float64, and rounded once. */
+    { "Range", "stash_type" },
+
+    /* Any order is allowed, and ours is sorted. */
+    { "TopK", "sorted" },
+
+    /* The node's shapes or its number of outputs say the same. */
+    { NULL, "broadcast" },
+    { NULL, "output_sequence" },
+    { "BatchNormalization", "is_test" },
+    { "EmbedLayerNormalization", "mask_index_type" },
+
+    /* These are read only with the mode, the inputs or the type that they apply to. */
+    { "Resize", "antialias" },
+    { "Resize", "cubic_coeff_a" },
+    { "Resize", "exclude_outside" },
+    { "Resize", "extrapolation_value" },
+    { "Resize", "nearest_mode" },
+    { "SplitToSequence", "keepdims" },
+    { NULL, "default_float" },
+    { NULL, "default_int64" },
+    { NULL, "default_string" },
+    { "Imputer", "replaced_value_float" },
+    { "Imputer", "replaced_value_int64" },
 };
 
 static bool is_harmless(const struct node *node, const char *name)

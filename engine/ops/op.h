@@ -54,6 +54,12 @@ struct op_parse {
     uint64_t asked;               /* a bit for each of the node's attributes that was looked up */
 };
 
+/* Why inputs that a rule lets pass are not standard. */
+struct leniency {
+    struct label reason;
+    bool only_unforeseen; /* ONNX Runtime's kernel takes them, and its check at load does not */
+};
+
 struct op_infer {
     const void *params;
     const void *data;
@@ -63,7 +69,7 @@ struct op_infer {
     struct fact *const *out;      /* never NULL: tensors of input 0's type, of unknown rank */
     struct arena *arena;
     struct error *error;
-    struct label *nonstandard; /* where `infer_nonstandard` writes, if anyone wants it */
+    struct leniency *leniency; /* where `infer_nonstandard` writes, if anyone wants it */
 
     /* For control flow: the facts of a subgraph's outputs, given those of its inputs. With no
      * `outputs`, it is a branch that is never taken, in which shapes need not fit. */

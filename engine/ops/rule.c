@@ -108,6 +108,15 @@ bool infer_expect_rank(struct op_infer *infer, int input, int least, int most)
                    in->rank < least ? least : most);
 }
 
+void infer_excuse_list(struct op_infer *infer, int input)
+{
+    const struct fact *in = infer->in[input];
+    if (in && in->rank > 1)
+        infer_nonstandard_if_unforeseen(infer,
+                                        "input %d has the shape %s, and is read as a flat list",
+                                        input, label_axes(in).text);
+}
+
 bool infer_expect_single(struct op_infer *infer, int input)
 {
     const struct fact *in = infer->in[input];

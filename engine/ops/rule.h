@@ -59,8 +59,21 @@ static inline int axis_position(int64_t axis, int rank)
 
 /* Says that the specification refuses these inputs, and that the rule goes on as ONNX Runtime does.
  * The operator's row needs OP_LENIENT. */
-#define infer_nonstandard(infer, ...) \
-    ((infer)->nonstandard ? (void)(*(infer)->nonstandard = label_printf(__VA_ARGS__)) : (void)0)
+#define infer_nonstandard(infer, ...) infer_note_leniency(infer, label_printf(__VA_ARGS__), false)
+
+/* The same for shapes that ONNX Runtime runs only where it could not foresee them. */
+#define infer_nonstandard_if_unforeseen(infer, ...) \
+    infer_note_leniency(infer, label_printf(__VA_ARGS__), true)
+
+static inline void infer_note_leniency(struct op_infer *infer, struct label reason,
+                                       bool only_unforeseen)
+{
+    if (infer->leniency)
+        *infer->leniency = (struct leniency){ reason, only_unforeseen };
+}
+
+/* For a list, such as a shape, that ONNX Runtime reads flat at any rank. It needs OP_LENIENT. */
+void infer_excuse_list(struct op_infer *infer, int input);
 
 /* The numbers in an input such as a shape, axes or pads; or in the attribute of older opsets. */
 struct dim_list {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/ops/ignored.h"
 #include "engine/report/style.h"
 #include "src/commands/arguments.h"
 
@@ -64,6 +65,14 @@ static void note_varying(struct invocation *invocation)
                                  "not promise the same bits twice\n");
 }
 
+/* With every `run`, and else with the first command that computes. */
+static void note_ignored(struct invocation *invocation)
+{
+    if (!invocation->session->said_ignored || strcmp(invocation->command->name, "run") == 0)
+        program_note_ignored(invocation->debugger->runtime->program, &invocation->notes);
+    invocation->session->said_ignored = true;
+}
+
 static bool dispatch(struct invocation *invocation, char *word)
 {
     struct error *error = invocation->error;
@@ -88,8 +97,10 @@ static bool dispatch(struct invocation *invocation, char *word)
     debugger_recover(invocation->debugger, &invocation->notes);
     bool ok = options_take(invocation) && invocation->command->handler(invocation);
     debugger_recover(invocation->debugger, &invocation->notes);
-    if (flags & COMMAND_COMPUTES)
+    if (flags & COMMAND_COMPUTES) {
+        note_ignored(invocation);
         note_made_up(invocation);
+    }
     note_varying(invocation);
     return ok;
 }

@@ -40,6 +40,7 @@ struct session {
     bool typed;        /* the line in hand was typed at a prompt, or follows from one that was */
     bool interrupted;  /* the last command was */
     bool is_demo;      /* the model has no file */
+    bool said_ignored; /* since the model was opened */
     bool said_made_up; /* since the inputs last changed */
     char *repeated;    /* the line that Enter repeats, or NULL */
     VECTOR(struct display) displays;

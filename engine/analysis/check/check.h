@@ -11,9 +11,9 @@ void check_structure(const struct facts *facts, struct findings *findings);
 /* Rules that fail, declarations that are wrong, and constants that pin a dynamic axis. */
 void check_shapes(const struct facts *facts, struct findings *findings);
 
-/* Adds a `nonstandard` finding, and returns it, where the node's rule lets inputs pass that the
- * specification refuses. `inputs` are as for `op_infer`. */
-struct finding *check_leniency(const struct op *op, const struct fact *const *inputs,
+/* Adds a finding, and returns it, where the node's rule lets inputs pass that the specification
+ * refuses. `inputs` are as for `op_infer`, and `foreseen` if they are known without running. */
+struct finding *check_leniency(const struct op *op, const struct fact *const *inputs, bool foreseen,
                                struct findings *findings);
 
 /* Operators, attributes, arity and types. It comes after `check_shapes`, so as not to repeat it. */

@@ -57,22 +57,24 @@ static void check_rule(const struct facts *facts, const struct node *node,
     text_free(&operands);
 }
 
-struct finding *check_leniency(const struct op *op, const struct fact *const *inputs,
+struct finding *check_leniency(const struct op *op, const struct fact *const *inputs, bool foreseen,
                                struct findings *findings)
 {
     struct arena arena = { 0 };
     struct error error;
-    struct label reason = { "" };
-    struct op_infer infer = { .arena = &arena, .error = &error, .nonstandard = &reason };
+    struct leniency leniency = { 0 };
+    struct op_infer infer = { .arena = &arena, .error = &error, .leniency = &leniency };
     bool passes = op_infer(op, &infer, inputs);
     findings->arena->failed |= arena.failed;
     arena_free(&arena);
-    if (!passes || !reason.text[0])
+    if (!passes || !leniency.reason.text[0])
         return NULL;
-    return findings_add(findings, FINDING_NONSTANDARD, op->node, op->node->inputs[0],
-                        "%s. The specification does not allow that; it runs as in ONNX Runtime, "
-                        "and other runtimes may differ",
-                        reason.text);
+    bool is_fatal = foreseen && leniency.only_unforeseen;
+    return findings_add(findings, is_fatal ? FINDING_SHAPE_MISMATCH : FINDING_NONSTANDARD, op->node,
+                        NULL, "%s. The specification does not allow that; %s", leniency.reason.text,
+                        is_fatal
+                            ? "ONNX Runtime runs it only where it cannot tell the shapes at load"
+                            : "it runs as in ONNX Runtime, and other runtimes may differ");
 }
 
 static void check_lenient_rule(const struct facts *facts, const struct op *op,
@@ -84,8 +86,9 @@ static void check_lenient_rule(const struct facts *facts, const struct op *op,
     const struct fact **inputs = ARENA_NEW(findings->arena, const struct fact *, node->input_count);
     for (int i = 0; inputs && i < node->input_count; i++)
         inputs[i] = node->inputs[i] ? &facts->of[node->inputs[i]->id] : NULL;
-    if (inputs)
-        check_leniency(op, inputs, findings);
+    struct finding *finding = inputs ? check_leniency(op, inputs, true, findings) : NULL;
+    if (finding && in_branch(facts, node))
+        finding->severity = SEVERITY_WARNING;
 }
 
 /* A formula in the inputs' own axes that says exactly how large something is. Minima and maxima

@@ -42,7 +42,7 @@ static bool watch_leniency(struct node_event *event)
         }
     }
     struct finding *finding =
-        check_leniency(&event->runtime->program->ops[node->id], inputs, event->findings);
+        check_leniency(&event->runtime->program->ops[node->id], inputs, false, event->findings);
     if (finding)
         finding->step = event->step;
     return finding;
@@ -195,7 +195,8 @@ bool diagnose_run(struct debugger *debugger, struct findings *findings, int64_t 
         return false;
     diagnosis.nodes = ARENA_NEW(findings->arena, struct node_history, model->nodes.count);
     for (size_t i = 0; diagnosis.nodes && i < findings->count; i++)
-        if (findings->items[i].code == FINDING_NONSTANDARD && findings->items[i].node)
+        if (findings->items[i].node && (findings->items[i].code == FINDING_NONSTANDARD ||
+                                        findings->items[i].code == FINDING_SHAPE_MISMATCH))
             diagnosis.nodes[findings->items[i].node->id].told_nonstandard = true;
     inputs_find_conflicts(&runtime->inputs, add_axis_clash, findings);
     bool ok = (diagnosis.nodes && incidents_init(&diagnosis.incidents, runtime, findings) &&

@@ -165,8 +165,11 @@ static bool compress_infer(struct op_infer *infer)
     const struct fact *in = infer->in[0];
     struct fact *out = infer->out[0];
     int axis = 0;
-    if (!infer_expect_type(infer, 1, TYPE(BOOL)) || !infer_expect_rank(infer, 1, 1, 1))
+    if (!infer_expect_type(infer, 1, TYPE(BOOL)) || !infer_expect_rank(infer, 1, 1, MAX_RANK))
         return false;
+    if (infer->in[1]->rank > 1)
+        infer_nonstandard(infer, "the condition has the shape %s, and is read as a flat list",
+                          label_axes(infer->in[1]).text);
     if (!op->flat && (in->rank == RANK_UNKNOWN || !infer_axis(infer, op->axis, in->rank, &axis)))
         return !op_failed(infer);
     fact_set_dims(out, op->flat ? 0 : in->rank, in->dims);
@@ -298,7 +301,7 @@ const struct op_def gather_ops[] = {
       .since = 11, .inputs = { 2, 2 }, OP_PARAMS(struct along, gather_nd_parse),
       .infer = gather_nd_infer, .run = gather_nd_run, .moves = INPUT(0), MOVES_ON_GPU },
     { .name = "Compress", .traits = TRAIT_SELECTS,
-      .since = 9, .inputs = { 2, 2 },
+      .since = 9, .inputs = { 2, 2 }, .flags = OP_LENIENT,
       OP_PARAMS(struct compress, compress_parse), .infer = compress_infer, .run = compress_run,
       .moves = INPUT(0), MOVES_ON_GPU },
     { .name = "NonZero", .since = 9, .inputs = { 1, 1 }, .flags = OP_MAKES_OUTPUTS,

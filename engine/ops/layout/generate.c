@@ -96,7 +96,8 @@ static bool fill_infer(struct op_infer *infer)
     const struct fill *op = infer->params;
     struct dim_list shape = infer_list(infer, 0, NULL);
     infer->out[0]->dtype = op->dtype;
-    return infer_expect_rank(infer, 0, 0, 1) && infer_shape_from_list(infer, infer->out[0], &shape);
+    infer_excuse_list(infer, 0);
+    return infer_shape_from_list(infer, infer->out[0], &shape);
 }
 
 static bool fill_run(struct op_run *run)
@@ -268,7 +269,7 @@ const struct op_def generate_ops[] = {
       .since = 1, .flags = OP_MAKES_OUTPUTS, .gpu_types = GPU_ELEMENTS,
       OP_PARAMS(struct constant, constant_parse), .infer = constant_infer, .run = constant_run },
     { .name = "ConstantOfShape", .traits = TRAIT_FILLS,
-      .since = 9, .inputs = { 1, 1 }, .types = TYPE(I64),
+      .since = 9, .inputs = { 1, 1 }, .types = TYPE(I64), .flags = OP_LENIENT,
       .gpu_types = GPU_ELEMENTS, .host_inputs = INPUT(0),
       OP_PARAMS(struct fill, fill_parse), .infer = fill_infer, .run = fill_run },
     { .name = "Range", .exact_inputs = INPUTS_ALL,

@@ -61,8 +61,9 @@ static bool expand_infer(struct op_infer *infer)
 {
     const struct fact *in = infer->in[0];
     struct fact *out = infer->out[0];
-    if (!infer_expect_type(infer, 1, TYPE(I64)) || !infer_expect_rank(infer, 1, 0, 1))
+    if (!infer_expect_type(infer, 1, TYPE(I64)))
         return false;
+    infer_excuse_list(infer, 1);
     struct dim_list shape = infer_list(infer, 1, NULL);
     struct draft target;
     if (!infer_shape_from_list(infer, draft_init(&target), &shape))
@@ -227,15 +228,17 @@ static void blocks_describe(const struct op_infer *infer, struct text *text)
 }
 
 /* clang-format off */
-#define WALK(op, opset, count, rule, walk) \
-    .name = #op, .since = (opset), .inputs = { count, count }, .flags = OP_MAKES_OUTPUTS, \
+#define WALK_WITH(more_flags, op, opset, count, rule, walk) \
+    .name = #op, .since = (opset), .inputs = { count, count }, \
+    .flags = OP_MAKES_OUTPUTS | (more_flags), \
     .infer = (rule), .run = walker_run, .data = &(const struct walker){ walk }, \
     .moves = INPUT(0), MOVES_ON_GPU
+#define WALK(...) WALK_WITH(0, __VA_ARGS__)
 
 const struct op_def rearrange_ops[] = {
     { WALK(Transpose, 1, 1, transpose_infer, transpose_layout),
       OP_PARAMS(struct ints, transpose_parse), .describe = transpose_describe },
-    { WALK(Expand, 8, 2, expand_infer, expand_layout) },
+    { WALK_WITH(OP_LENIENT, Expand, 8, 2, expand_infer, expand_layout) },
     { WALK(Tile, 1, 3, tile_one_axis_infer, tile_layout) },
     { WALK(Tile, 6, 2, tile_infer, tile_layout) },
     { WALK(DepthToSpace, 1, 1, depth_to_space_infer, depth_to_space_layout),

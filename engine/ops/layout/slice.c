@@ -236,6 +236,33 @@ static bool concat_parse(struct op_parse *parse)
     return true;
 }
 
+/* ONNX Runtime skips an input that has nothing along the axis, whatever its other axes are. */
+static bool adds_nothing(const struct fact *in, int64_t axis)
+{
+    return axis >= -in->rank && axis < in->rank &&
+           dim_is(in->dims[axis_position(axis, in->rank)], 0);
+}
+
+static bool is_skipped(struct op_infer *infer, int input, int64_t axis)
+{
+    const struct fact *in = infer->in[input];
+    for (int i = 0; adds_nothing(in, axis) && i < infer->in_count; i++) {
+        const struct fact *other = infer->in[i];
+        if (other->rank != in->rank || adds_nothing(other, axis))
+            continue;
+        for (int j = 0; j < in->rank; j++) {
+            if (j != axis_position(axis, in->rank) && dim_differ(in->dims[j], other->dims[j])) {
+                infer_nonstandard_if_unforeseen(
+                    infer, "the empty input %d is %s beside %s, and is skipped", input,
+                    label_axes(in).text, label_axes(other).text);
+                return true;
+            }
+        }
+        break;
+    }
+    return false;
+}
+
 static bool concat_infer(struct op_infer *infer)
 {
     const struct along *op = infer->params;
@@ -248,6 +275,8 @@ static bool concat_infer(struct op_infer *infer)
             sum = dim_unknown();
             continue;
         }
+        if (is_skipped(infer, i, op->axis))
+            continue;
         if (first < 0) {
             first = i;
             fact_set_dims(out, in->rank, in->dims);
@@ -296,7 +325,7 @@ const struct op_def slice_ops[] = {
     SLICE(1, 1, 1), SLICE(10, 3, 5),
     SPLIT(1, 2), SPLIT(2, 1), SPLIT(13, 2),
     { .name = "Concat", .traits = TRAIT_JOINS,
-      .since = 1, .inputs = { 1, VARIADIC }, .same_type = INPUTS_ALL,
+      .since = 1, .inputs = { 1, VARIADIC }, .same_type = INPUTS_ALL, .flags = OP_LENIENT,
       OP_PARAMS(struct along, concat_parse), .infer = concat_infer, .run = concat_run,
       .describe = along_describe, .moves = INPUTS_ALL, .gpu_types = GPU_ELEMENTS },
     { 0 },

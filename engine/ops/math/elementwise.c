@@ -97,7 +97,12 @@ static bool prelu_infer(struct op_infer *infer)
 {
     if (infer->opset < 7)
         return binary_infer(infer);
-    return infer_expect_fits(infer, 1, infer->in[0]) && infer_like_input(infer);
+    if (infer_expect_fits(infer, 1, infer->in[0]))
+        return infer_like_input(infer);
+    infer_nonstandard(infer, "the slope %s is wider than the input %s, and both are broadcast",
+                      label_axes(infer->in[1]).text, label_axes(infer->in[0]).text);
+    error_clear(infer->error);
+    return infer_broadcast(infer);
 }
 
 static bool pow_infer(struct op_infer *infer)
@@ -390,7 +395,10 @@ const struct op_def elementwise_ops[] = {
     { TWO(Div, 1, TYPES_NUMBER), .infer = binary_infer, .run = divide_run, COMPUTES(Div, ),
       .sign = "/" },
     { TWO(Mod, 10, TYPES_NUMBER), .infer = binary_infer, .run = divide_run, PARSED_BY(mod_parse) },
-    { TWO(PRelu, 1, TYPES_NUMBER), .infer = prelu_infer, .run = binary_run, COMPUTES(PRelu, ) },
+    { TWO(PRelu, 1, TYPES_NUMBER), .infer = prelu_infer, .run = binary_run,
+      OP_PARAMS(struct elementwise, elementwise_parse), .symbolic = elementwise_symbolic,
+      .flags = OP_EITHER_SIDE | OP_LENIENT, .gpu_types = GPU_NUMBERS,
+      .data = &(const struct row){ .function = ELEMENTWISE_PRelu } },
     { .name = "Pow", .since = 1, .inputs = { 2, 2 }, .types = TYPES_NUMBER,
       .infer = pow_infer, .run = pow_run, COMPUTES(Pow, ), .sign = "**" },
 

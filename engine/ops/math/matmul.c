@@ -120,13 +120,19 @@ static bool gemm_infer(struct op_infer *infer)
     const struct fact *a = infer->in[0], *b = infer->in[1];
     struct fact *out = infer->out[0];
     bool any_rank = infer->opset >= 29;
-    if (!infer_expect_rank(infer, 0, any_rank ? 1 : 2, any_rank ? MAX_RANK : 2) ||
+    bool is_row = a->rank == 1 && !any_rank && !params->transpose_a;
+    if (!(is_row || infer_expect_rank(infer, 0, any_rank ? 1 : 2, any_rank ? MAX_RANK : 2)) ||
         !infer_expect_rank(infer, 1, 2, 2))
         return false;
     if (any_rank && a->rank == RANK_UNKNOWN)
         return true;
     fact_set_rank(out, any_rank ? a->rank : 2);
-    int depth = depth_axis(params, out->rank);
+    if (is_row) {
+        infer_nonstandard_if_unforeseen(infer, "input 0 is the vector %s, and is read as one row",
+                                        label_axes(a).text);
+        out->dims[0] = dim_of(1);
+    }
+    int depth = depth_axis(params, a->rank > 0 ? a->rank : out->rank);
     if (a->rank > 0 && b->rank == 2 && !expect_same_depth(infer, depth, params->transpose_b))
         return false;
     for (int i = 0; i < a->rank - 1; i++)
@@ -268,6 +274,7 @@ const struct op_def matmul_ops[] = {
       .since = 1,
       .inputs = { 2, 3 },
       PRODUCT,
+      .flags = OP_LENIENT,
       OP_PARAMS(struct gemm_params, gemm_parse),
       .infer = gemm_infer,
       .run = gemm_op_run,

@@ -92,9 +92,12 @@ static bool reduce_infer(struct op_infer *infer)
         reduced[i] = all;
     for (int64_t i = 0; i < axes.count; i++) {
         int axis;
-        if (!infer_axis(infer, axes.items[i].size, in->rank, &axis))
+        if (!infer_axis(infer, axes.items[i].size, in->rank ? in->rank : 1, &axis))
             return false;
         reduced[axis] = true;
+        if (!in->rank)
+            infer_nonstandard_if_unforeseen(
+                infer, "input 0 is a scalar, and is reduced as if it had one axis");
     }
     set_reduced_dims(out, in, reduced, op->keep_dims);
     reduce_elements(infer, reduced);
@@ -305,7 +308,8 @@ static bool hardmax_run(struct op_run *run)
 
 /* clang-format off */
 #define REDUCE(op, allowed, how, then, further_traits) \
-    { .name = #op, .since = 1, .inputs = { 1, 2 }, .types = (allowed), .flags = OP_MAKES_OUTPUTS, \
+    { .name = #op, .since = 1, .inputs = { 1, 2 }, .types = (allowed), \
+      .flags = OP_MAKES_OUTPUTS | OP_LENIENT, \
       .data = &(const struct reduce){ .reduction = REDUCTION_##how, .finish = FINISH_##then }, \
       OP_PARAMS(struct reduce, reduce_parse), .infer = reduce_infer, .run = reduce_run, \
       .traits = TRAIT_REDUCES | (further_traits), \

@@ -34,7 +34,7 @@ static inline void reduce_mark_axes(const struct reduce *op, struct ints axes, i
 {
     for (int i = 0; i < rank; i++)
         reduced[i] = !axes.count && !op->none_if_empty;
-    for (int64_t i = 0; i < axes.count; i++)
+    for (int64_t i = 0; rank && i < axes.count; i++)
         reduced[axis_position(axes.items[i], rank)] = true;
 }
 

@@ -166,11 +166,21 @@ static void release_locale(void *locale)
     freelocale(locale);
 }
 
-/* Unicode's own case mapping serves whatever the `locale` attribute and the environment say. */
+/* Unicode's own case mapping serves whatever the `locale` attribute and the environment say. That
+ * is wrong only in languages with a dotless i, where the attribute stays unread, so a run warns. */
+static void read_locale(struct op_parse *parse)
+{
+    const struct attribute *given = node_attribute(parse->node, "locale");
+    const char *name = given && given->kind == ATTRIBUTE_STRING ? given->strings[0].bytes : "";
+    if (!text_starts_with(name, "tr") && !text_starts_with(name, "az"))
+        attr_string(parse, "locale", NULL);
+}
+
 static bool normalizer_parse(struct op_parse *parse)
 {
     struct normalizer *op = parse->params;
     struct strings words = attr_strings(parse, "stopwords");
+    read_locale(parse);
     op->change = ATTR_CHOICE(parse, "case_change_action", "NONE", "LOWER", "UPPER");
     op->compared =
         attr_flag(parse, "is_case_sensitive", false) || !words.count ? CASE_KEPT : CASE_LOWER;

@@ -48,6 +48,7 @@ static bool adopt(struct invocation *invocation, struct model *model, bool keep)
     if (!model ||
         !debugger_open(invocation->debugger, model, keep, &invocation->notes, invocation->error))
         return false;
+    invocation->session->said_ignored = false;
     invocation->session->said_made_up = false;
     invocation->session->is_demo = false;
     note_new_opsets(invocation, model);
