@@ -95,3 +95,11 @@ bool batch_run_actions(struct session *session, const struct options *options)
     }
     return going;
 }
+
+void batch_finish(struct session *session)
+{
+    if (!session->scripts.recording.on || session->interrupted)
+        return;
+    fputs("error: `commands` has no `end`, so the lines after it were not run\n", stderr);
+    give_up(session);
+}

@@ -17,4 +17,7 @@ bool batch_run_actions(struct session *session, const struct options *options);
 /* Each line is answered before the next is read, so a program can drive it through pipes. */
 bool batch_run_stream(struct session *session, const struct options *options, FILE *stream);
 
+/* At the end of all commands: reports a `commands` that has swallowed the rest of them. */
+void batch_finish(struct session *session);
+
 #endif

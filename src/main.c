@@ -19,13 +19,18 @@ static enum exit_code run_batch(struct session *session, const struct options *o
     bool ready = batch_set_up(session, options, &said);
     output_styled(stderr, &said);
     text_free(&said);
-    if (!ready || !batch_run_actions(session, options) || options->batch)
+    if (!ready || !batch_run_actions(session, options))
         return session->code;
+    if (options->batch) {
+        batch_finish(session);
+        return session->code;
+    }
     if (!options->model && !options->actions.count && ungetc(getchar(), stdin) == EOF) {
         fputs(short_usage, stderr);
         return EXIT_USAGE;
     }
-    batch_run_stream(session, options, stdin);
+    if (batch_run_stream(session, options, stdin))
+        batch_finish(session);
     return session->code;
 }
 

@@ -53,8 +53,8 @@ static bool locate_nodes(struct breakpoint *breakpoint, const struct model *mode
                          struct error *error)
 {
     if (select_is_pattern(breakpoint->where))
-        return mark_matching(breakpoint, model, breakpoint->where) ||
-               error_fail(error, ERROR_USAGE, "no node matches \"%s\"", breakpoint->where);
+        return mark_matching(breakpoint, model, name) ||
+               error_fail(error, ERROR_USAGE, "no node matches \"%s\"", name);
     const struct node *node = select_node(model, name, error);
     if (node)
         mark(breakpoint, node);
@@ -94,7 +94,8 @@ static bool locate(struct breakpoint *breakpoint, struct runtime *runtime, struc
     if (breakpoint->kind != BREAK_NODE)
         return true;
     struct arena arena = { 0 };
-    const char *name = select_unquote(&arena, breakpoint->where);
+    const char *name = arena_string(&arena, breakpoint->where, strlen(breakpoint->where));
+    name = name && !select_is_pattern(name) ? select_unquote(&arena, name) : name;
     breakpoint->at = calloc(runtime->model->nodes.count + 1, sizeof(bool));
     bool ok = !name || !breakpoint->at ? error_no_memory(error)
               : breakpoint->watches    ? locate_makers(breakpoint, runtime, name, error)

@@ -89,7 +89,7 @@ static bool shape_of(struct op_run *run, const struct selection *selection, stru
     int at = selection->picked_at, rank = selection->picked ? selection->picked->shape.rank : 0;
     if (!check_rank(run, plain->rank + rank))
         return false;
-    shape->rank = plain->rank + rank;
+    *shape = (struct shape){ .rank = plain->rank + rank };
     for (int i = 0; i < plain->rank; i++)
         shape->dims[i < at ? i : i + rank] = plain->dims[i];
     for (int i = 0; i < rank; i++)

@@ -70,8 +70,14 @@ class Process:
             self._child.stdin.write(request)
             self._child.stdin.flush()
             answer: bytes = self._child.stdout.readline()
-            # Commands follow from `source` and from a breakpoint. The last of them answers.
-            while b'"more"' in answer and answer.endswith(b"\n") and json.loads(answer).get("more"):
+            # Commands follow from `source` and from a breakpoint. The first that fails answers, or
+            # else the last.
+            failure = b""
+            while b'"more"' in answer and answer.endswith(b"\n"):
+                reply = json.loads(answer)
+                if not reply.get("more"):
+                    break
+                failure = failure or (b"" if reply["ok"] else answer)
                 answer = self._child.stdout.readline()
         except BrokenPipeError:
             return b""
@@ -80,7 +86,7 @@ class Process:
             self._child.kill()
             self.close()
             raise
-        return answer
+        return failure or answer
 
     def _ended(self) -> OnnxviewError:
         code = self._child.wait()

@@ -77,6 +77,7 @@ def test_commands_run_at_each_stop(model):
     text = show(model, *commands).stdout.partition("never\n")[2]
     assert "after" not in text and "never" not in text and "finished" in text
     assert printed(ask(model, *commands[:-1], "commands 1", "end", "run")) == []
+    assert "has no `end`" in show(model, "b #0", "commands", "run").stderr
 
 
 def test_names_follow_the_selected_frame(model):

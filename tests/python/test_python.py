@@ -181,3 +181,15 @@ def test_backend_test():
     }
     assert {name: text for name, text in failed.items() if name not in excepted} == {}
     assert result.testsRun - len(result.skipped) >= 9
+
+
+def test_a_script_gives_one_answer_and_a_line_break_none(tmp_path):
+    (good := tmp_path / "good.txt").write_text("print 1\nprint 2\n")
+    (bad := tmp_path / "bad.txt").write_text("print nothing\nprint 3\n")
+    with onnxview.Session(two_steps()) as session:
+        assert session.command(f"source {good}")["values"] == 2
+        with pytest.raises(onnxview.CommandError, match=r"bad\.txt:1"):
+            session.command(f"source {bad}")
+        with pytest.raises(ValueError, match="one line"):
+            session.command("print `a\rshell true`")
+        assert session.command("print 4")["values"] == 4
