@@ -11,7 +11,7 @@ import numpy as np
 from harness import onnxview, save
 from random_models import PRECISIONS, Change, Node, RandomModel, Run
 
-SEEDS = range(*map(int, os.environ.get("ONNXVIEW_SEEDS", "0:200").split(":")))
+SEEDS = range(*map(int, os.environ.get("ONNXVIEW_SEEDS", "0:300").split(":")))
 
 
 @dataclass

@@ -364,6 +364,7 @@ def test_set_holds_from_its_pass_on_or_once(tmp_path):
     for line, last in ("a = 100", 101), ("--once a = 100", 103), ("one = 10", 33):
         replies = ask(path, *start, f"set {line}", "p x", "c", "p y", "run --passes 3", "p y")
         assert printed(replies) == [3, last, 3]
+        assert "set in pass 3, which this run does not reach" in replies[-2]["notes"][0]
 
 
 def test_set_leaves_a_sibling_that_nothing_reads(tmp_path):

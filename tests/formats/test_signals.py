@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import PATIENCE, PROGRAM, make_model, node, save, wait_for
+from harness import F32, PATIENCE, PROGRAM, make_model, node, save, wait_for
 
 
 def start_dump(folder, name, **options):
@@ -34,6 +34,19 @@ def test_an_archive_has_no_second_temporary_file(tmp_path):
     child.terminate()
     assert child.wait(PATIENCE) == -signal.SIGTERM
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
+
+
+def test_a_model_and_its_data_both_go(tmp_path):
+    model = make_model([node("Neg", "w", "y")], "", "y")
+    weight = model.graph.initializer.add(name="w", data_type=F32, dims=[1 << 28], data_location=1)
+    weight.external_data.add(key="location", value="w.bin")
+    with (tmp_path / "w.bin").open("wb") as hollow:
+        hollow.truncate(4 << 28)
+    child = subprocess.Popen([PROGRAM, "-c", "save copy.onnx", save(tmp_path, model)], cwd=tmp_path)
+    wait_for(child, lambda: len(list(tmp_path.glob("*.part"))) == 2, "two temporary files")
+    child.terminate()
+    assert child.wait(PATIENCE) == -signal.SIGTERM
+    assert not list(tmp_path.glob("copy*"))
 
 
 def test_an_ignored_hangup_stays_ignored(tmp_path):

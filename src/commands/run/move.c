@@ -1,4 +1,5 @@
 /* Commands that move the run. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "engine/debugger/samples.h"
@@ -56,6 +57,18 @@ static bool collect_token(void *context, const struct completion *completion, st
     return ids != NULL;
 }
 
+static void note_unreached(struct invocation *invocation, int64_t passes)
+{
+    const struct store *store = &invocation->debugger->runtime->store;
+    for (size_t i = 0; i < store->overrides.count; i++) {
+        const struct override *set = &store->overrides.items[i];
+        if (set->pass >= passes)
+            text_printf(&invocation->notes,
+                        "\"%s\" was set in pass %" PRId64 ", which this run does not reach\n",
+                        set->edge->name, set->pass);
+    }
+}
+
 static bool run_passes(struct invocation *invocation, int64_t passes)
 {
     const struct inputs *inputs = &invocation->debugger->runtime->inputs;
@@ -108,6 +121,7 @@ static bool run_command(struct invocation *invocation)
             return false;
         targets[goal.target_count++] = outermost(edge);
     }
+    note_unreached(invocation, goal.passes);
     if (option_given(invocation, "--rest"))
         return run_samples(invocation, invocation->debugger->runtime->inputs.sample + 1, &goal);
     if (option_given(invocation, "--all"))
