@@ -97,6 +97,7 @@ struct run_report {
     enum fallback fallback;
     double millis;      /* of its kernels */
     double copy_millis; /* of copies between the host and a GPU that it needed */
+    bool kept;          /* it did not run, since its results were kept: see exec/kept.h */
 };
 
 /* Runs the task on the device where that can, and else on the CPU. `report` may be NULL. */

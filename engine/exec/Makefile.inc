@@ -4,6 +4,7 @@ libengine_a_SOURCES += %D%/cursor.c %D%/cursor.h
 libengine_a_SOURCES += %D%/feeds.c %D%/feeds.h
 libengine_a_SOURCES += %D%/fetch.c
 libengine_a_SOURCES += %D%/inputs.c %D%/inputs.h
+libengine_a_SOURCES += %D%/kept.c %D%/kept.h
 libengine_a_SOURCES += %D%/made_up.c
 libengine_a_SOURCES += %D%/plan.c %D%/plan.h
 libengine_a_SOURCES += %D%/precision.c %D%/precision.h

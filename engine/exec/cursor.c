@@ -326,6 +326,15 @@ static bool end_iteration(struct cursor *cursor, struct error *error)
     return false;
 }
 
+/* After a change of device or precision, a node's operands may have been computed in another way.
+ */
+static bool is_plain_throughout(const struct runtime *runtime, const struct graph_run *graph_run,
+                                const struct run_mode *run_mode)
+{
+    return device_is_cpu(run_mode->device) && !run_mode->precision &&
+           (graph_run->run_mode || runtime->timeline.changes.count == 1);
+}
+
 static bool start_node(struct cursor *cursor, const struct node *node, struct error *error)
 {
     struct runtime *runtime = cursor->runtime;
@@ -339,17 +348,26 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
         return true;
     }
 
-    struct value **operands =
-        fetch_operands_in_place(runtime, graph_run, node, &cursor->scratch, error);
-    struct value **outputs = operands ? new_values(cursor, node->output_count, error) : NULL;
-    struct op_run run = run_node_context(runtime, graph_run, node, &cursor->scratch, error);
-    struct run_report report;
-    if (outputs && has_subgraphs && next_iteration(cursor, op, operands, NULL, NULL, error))
-        return true;
     const struct run_mode *run_mode =
         timeline_run_mode(&runtime->timeline, graph_run, node->schedule_index);
-    if (outputs && !has_subgraphs &&
+    bool keeps = !cursor->runs_all && is_plain_throughout(runtime, graph_run, run_mode) &&
+                 kept_applies(&runtime->kept, &runtime->store, runtime->program, node);
+    struct value **outputs = new_values(cursor, node->output_count, error);
+    if (outputs && keeps && kept_take(&runtime->store, node, outputs)) {
+        complete(cursor, outputs, 1, 0, (struct run_report){ .device = &cpu_device, .kept = true });
+        return true;
+    }
+
+    struct value **operands =
+        outputs ? fetch_operands_in_place(runtime, graph_run, node, &cursor->scratch, error) : NULL;
+    struct op_run run = run_node_context(runtime, graph_run, node, &cursor->scratch, error);
+    struct run_report report;
+    if (operands && has_subgraphs && next_iteration(cursor, op, operands, NULL, NULL, error))
+        return true;
+    if (operands && !has_subgraphs &&
         run_node(runtime, run_mode, node, &run, operands, outputs, &report)) {
+        if (keeps)
+            kept_put(&runtime->kept, &runtime->store, node, outputs, report.millis);
         cursor->ran_varying |= report.device->kind->may_vary;
         complete(cursor, outputs, 1, report.millis, report);
         return true;

@@ -55,21 +55,13 @@ static bool run_in_precision(const struct runtime *runtime, enum dtype precision
            precision_hold_outputs(runtime, task->op->node, task->run, precision, task->outputs);
 }
 
-static bool is_ever_set(const struct store *store, const struct edge *edge)
-{
-    for (size_t i = 0; i < store->overrides.count; i++)
-        if (store->overrides.items[i].edge == edge)
-            return true;
-    return false;
-}
-
 static uint32_t stored_inputs(const struct runtime *runtime, const struct node *node)
 {
     enum { SINGLE_BITS = 31 }; /* see INPUT */
     uint32_t stored = 0;
     for (int i = 0; i < node->input_count && i < SINGLE_BITS; i++)
         if (node->inputs[i] && node->inputs[i]->weight &&
-            !is_ever_set(&runtime->store, node->inputs[i]))
+            !store_is_ever_set(&runtime->store, node->inputs[i]))
             stored |= INPUT(i);
     return stored;
 }

@@ -40,6 +40,7 @@ void runtime_free(struct runtime *runtime)
         free(runtime->plans[i]);
     free(runtime->plans);
     inputs_destroy(&runtime->inputs);
+    kept_destroy(&runtime->kept);
     store_destroy(&runtime->store);
     facts_release(runtime->facts);
     program_release(runtime->program);

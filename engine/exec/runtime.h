@@ -3,6 +3,7 @@
 #define ENGINE_EXEC_RUNTIME_H
 
 #include "engine/exec/inputs.h"
+#include "engine/exec/kept.h"
 #include "engine/exec/plan.h"
 #include "engine/exec/timeline.h"
 
@@ -21,6 +22,7 @@ struct runtime {
     struct program *program;
     struct facts *facts; /* from the declared inputs and the fixed axes */
     struct store store;
+    struct kept kept;
     struct inputs inputs;
     struct machine *machine;
     struct timeline timeline;

@@ -94,6 +94,32 @@ struct value *store_weight(struct store *store, const struct edge *edge, struct 
     return value_retain(entry->value);
 }
 
+struct value *store_kept(struct store *store, const struct edge *edge)
+{
+    struct entry *entry = &store->weights[edge->id];
+    if (entry->value) {
+        list_remove(&store->loaded, entry);
+        list_add(&store->loaded, entry);
+    }
+    return value_retain(entry->value);
+}
+
+void store_keep(struct store *store, const struct edge *edge, const struct value *value)
+{
+    struct entry *entry = &store->weights[edge->id];
+    entry_drop(&store->loaded, entry);
+    if ((entry->value = value_retain(value)))
+        list_add(&store->loaded, entry);
+}
+
+bool store_is_ever_set(const struct store *store, const struct edge *edge)
+{
+    for (size_t i = 0; i < store->overrides.count; i++)
+        if (store->overrides.items[i].edge == edge)
+            return true;
+    return false;
+}
+
 static size_t value_slots(const struct graph *graph)
 {
     const struct node *owner = graph->owner;
@@ -272,6 +298,7 @@ static bool add_override(struct store *store, struct graph_run *graph_run, const
         else
             store->overrides.items[kept++] = *override;
     }
+    store->override_revision += value || kept != store->overrides.count;
     store->overrides.count = kept;
     return true;
 }

@@ -51,9 +51,10 @@ struct entry_list {
 struct store {
     const struct model *model;
     struct pool *pool;
-    struct entry *weights;     /* by edge id */
-    struct entry_list history; /* computed values that nothing has pinned */
-    struct entry_list loaded;  /* weights */
+    struct entry *weights;      /* by edge id */
+    struct entry_list history;  /* computed values that nothing has pinned */
+    struct entry_list loaded;   /* weights, and the results that are kept with them */
+    uint64_t override_revision; /* changes with the overrides */
     VECTOR(struct override) overrides;
 };
 
@@ -68,6 +69,14 @@ bool store_drop_weight(struct store *store);
 
 /* A reference to a weight, which is read on first use. */
 struct value *store_weight(struct store *store, const struct edge *edge, struct error *error);
+
+/* For kept.h: a reference to a result that is kept with the weights, or NULL; and keeping one, or
+ * dropping it for NULL. */
+struct value *store_kept(struct store *store, const struct edge *edge);
+void store_keep(struct store *store, const struct edge *edge, const struct value *value);
+
+/* Whether the user has set the edge for any pass or iteration. */
+bool store_is_ever_set(const struct store *store, const struct edge *edge);
 
 /* `parent` is NULL for the model's own graph. The three arrays start as NULLs. NULL means no
  * memory. */

@@ -33,6 +33,6 @@ libengine_a_SOURCES += %D%/text/labels.c %D%/text/labels.h
 libengine_a_SOURCES += %D%/text/ort_profile.c %D%/text/ort_profile.h
 libengine_a_SOURCES += %D%/text/polygraphy.c
 libengine_a_SOURCES += %D%/text/text_file.c %D%/text/text_file.h
+libengine_a_SOURCES += %D%/text/tokenizer.c %D%/text/tokenizer.h
 AM_CPPFLAGS += $(EXIF_CFLAGS) $(patsubst -I%,-isystem %,$(CODECS_CFLAGS))
 ENGINE_LIBS += $(EXIF_LIBS)
-libengine_a_SOURCES += %D%/text/tokenizer.c %D%/text/tokenizer.h

@@ -146,8 +146,8 @@ bool profile_cursor(struct cursor *cursor, struct runtime *runtime, struct error
 
 /* Adds each node's own time at `times[id * stride]`, and that of its copies at `copies` likewise.
  */
-static bool time_pass(struct runtime *runtime, double *times, double *copies, size_t stride,
-                      double *total, struct error *error)
+static bool time_pass(struct runtime *runtime, struct profile_row *rows, double *times,
+                      double *copies, size_t stride, double *total, struct error *error)
 {
     struct cursor cursor;
     bool ok = profile_cursor(&cursor, runtime, error);
@@ -160,6 +160,8 @@ static bool time_pass(struct runtime *runtime, double *times, double *copies, si
         const struct node *node = cursor.last.node, *owner = node->graph->owner;
         times[(size_t)node->id * stride] += cursor.last.millis;
         copies[(size_t)node->id * stride] += cursor.last.own.copy_millis;
+        if ((rows[node->id].kept = cursor.last.own.kept))
+            rows[node->id].once_millis = runtime->kept.millis[node->id];
         if (owner)
             times[(size_t)owner->id * stride] -= cursor.last.millis;
     }
@@ -192,7 +194,7 @@ bool profile_measure(struct debugger *debugger, int runs, struct arena *arena,
         return error_no_memory(error);
     double *copies = times + count * stride, *totals = copies + count * stride;
     for (int i = 0; i < runs; i++)
-        if (!time_pass(runtime, times + i, copies + i, stride, &totals[i], error))
+        if (!time_pass(runtime, rows, times + i, copies + i, stride, &totals[i], error))
             return false;
 
     *profile = (struct profile){ .runs = runs,
@@ -201,6 +203,8 @@ bool profile_measure(struct debugger *debugger, int runs, struct arena *arena,
     for (size_t i = 0; i < count; i++) {
         rows[i].millis = fmax(0, profile_median(times + i * stride, stride));
         rows[i].copy_millis = profile_median(copies + i * stride, stride);
+        if (rows[i].kept)
+            rows[i].multiply_adds = rows[i].bytes = 0;
         if (rows[i].calls)
             rows[profile->row_count++] = rows[i];
     }
@@ -226,8 +230,9 @@ static bool run_solo(const struct solo *solo, struct profile_row *sum, double *m
                      double *copy_millis, struct error *error)
 {
     struct cursor cursor;
-    bool ok = cursor_init(&cursor, solo->runtime, solo->graph_run, solo->plan, error) &&
-              (sum ? count_work(&cursor, sum, 0, error) : cursor_finish(&cursor, error));
+    bool ok = cursor_init(&cursor, solo->runtime, solo->graph_run, solo->plan, error);
+    cursor.runs_all = true;
+    ok = ok && (sum ? count_work(&cursor, sum, 0, error) : cursor_finish(&cursor, error));
     *millis = cursor.last.millis;
     *copy_millis = cursor.last.own.copy_millis;
     cursor_destroy(&cursor);

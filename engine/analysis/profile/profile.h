@@ -10,7 +10,9 @@ struct profile_row {
     enum fallback fallback;
     double copy_millis; /* as `millis`, of the copies to and from a GPU that it needed */
     double millis; /* the median over the passes of its own time in a pass, all iterations summed */
-    int64_t calls; /* in a pass */
+    bool kept;     /* its results depend on weights alone, so a pass does not compute them */
+    double once_millis;   /* what computing them took */
+    int64_t calls;        /* in a pass */
     double multiply_adds; /* in a pass, for the shapes that it really had */
     double bytes;         /* read and written in a pass */
     int64_t live_bytes;   /* of the results that are alive while it runs, at most */

@@ -11,7 +11,8 @@ enum { MOST_SHOWN = 25, MOST_LEFT_OVER = 8, LEAST_NAME = 12, NUMBERS_WIDTH = 48 
 #define OWN_HEADER \
     "\v{@dim}time{@}\v{@dim}share{@}\v{@dim}GFLOP/s{@}\v{@dim}GB/s{@}\t{@dim}bound{@}\v"
 #define OWN_COLUMNS \
-    "\v{@time}{ms:ms}{@}\v{share:percent}\v{_gflops}\v{_gb_per_s}\t{bound}\v{@dim}{_of_ceiling}{@" \
+    "\v{@time}{ms:ms}{@}\v{share:percent}\v{_gflops}\v{_gb_per_s}\t{bound}{_kept}\v{@dim}{_of_" \
+    "ceiling}{@" \
     "}"
 #define GPU_HEADER \
     "\v{@dim}time{@}\v{@dim}share{@}\v{@dim}GFLOP/s{@}\v{@dim}GB/" \
@@ -121,6 +122,10 @@ static void add_times(struct reply *object, const struct report *report, const s
     reply_real(object, "ms", row->millis);
     reply_real(object, "share", report->all > 0 ? row->millis / report->all : 0);
     reply_int(object, "calls", row->calls);
+    if (row->kept) {
+        reply_bool(object, "kept", true);
+        reply_string(object, "_kept", "kept");
+    }
     reply_speed(object, row, report->roofline);
     reply_int(object, "live_bytes", row->live_bytes);
     if (!line->has_other)
@@ -222,13 +227,22 @@ static void add_nodes(const struct report *report, size_t count)
 {
     struct reply *reply = report->invocation->reply, *nodes = reply_list(reply, "nodes");
     const struct profile_row *peak = NULL;
+    int64_t kept = 0;
+    double once_millis = 0;
     for (size_t i = 0; i < count; i++) {
         const struct profile_row *row = &report->lines[i].sum;
         struct reply *object = reply_object(nodes, NULL, "");
         reply_node(object, "node", row->node, "");
         add_times(object, report, &report->lines[i]);
+        if (row->kept)
+            reply_real(object, "once_ms", row->once_millis);
+        kept += row->kept;
+        once_millis += row->once_millis;
         peak = !peak || row->live_bytes > peak->live_bytes ? row : peak;
     }
+    reply_int(reply, "kept", kept);
+    reply_real(reply, "once_ms", once_millis);
+    reply_bool(reply, "_any_kept", kept > 0);
     reply_int(reply, "live_bytes", peak ? peak->live_bytes : 0);
     reply_node(reply, "peak", peak ? peak->node : NULL, "{id} {@op}{op}{@}");
 }
@@ -382,6 +396,8 @@ bool reply_profile(struct invocation *invocation, const struct profile *profile,
         "by operator{@}\n?}"
         "{?{_on_gpu:+node} on the {_noun}{?, {_shapes} on the CPU for shapes?}; copies take "
         "{copy_ms:ms}\n?}"
+        "{?{_any_kept:flag}Not in a pass: {once_ms:ms} for {kept:+node} that read only weights, "
+        "whose results are kept\n?}"
         "{?{@warning}{_others:+node} fell back to the CPU{@}: {_operators}\n?}",
         imported ? "{?Only in onnxruntime, renamed, fused or added: {_left_count:+node}, "
                    "{_left_ms:ms}\n{_left_over:lines}?}"
