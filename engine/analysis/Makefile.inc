@@ -6,6 +6,7 @@ libengine_a_SOURCES += %D%/cases/extract.c %D%/cases/extract.h
 libengine_a_SOURCES += %D%/cases/predict.c %D%/cases/predict.h
 libengine_a_SOURCES += %D%/cases/test_folder.c %D%/cases/test_folder.h
 libengine_a_SOURCES += %D%/check/check.c %D%/check/check.h
+libengine_a_SOURCES += %D%/check/check_declared.c
 libengine_a_SOURCES += %D%/check/check_export.c
 libengine_a_SOURCES += %D%/check/check_ir.c
 libengine_a_SOURCES += %D%/check/check_schema.c

@@ -5,6 +5,7 @@
 
 #include "engine/debugger/load_inputs.h"
 #include "engine/formats/format.h"
+#include "engine/ops/ignored.h"
 
 struct tester {
     struct debugger debugger;
@@ -146,7 +147,7 @@ static bool run_sets(struct tester *tester, const char *path, struct arena *aren
 }
 
 void test_folder(const struct debugger *like, const char *path, struct tolerance tolerance,
-                 struct test_result *result)
+                 struct test_result *result, struct text *notes)
 {
     *result = (struct test_result){ .verdict = VERDICT_PASSED };
     struct tester tester = { .tolerance = tolerance, .result = result, .error = &result->reason };
@@ -156,6 +157,8 @@ void test_folder(const struct debugger *like, const char *path, struct tolerance
     if (!run_sets(&tester, path, &arena) && result->verdict == VERDICT_PASSED)
         result->verdict = result->reason.node ? VERDICT_FAILED : VERDICT_UNREADABLE;
     result->reason.node = NULL; /* it goes with the model */
+    if (tester.debugger.runtime)
+        program_note_ignored(tester.debugger.runtime->program, notes);
     arena_free(&arena);
     debugger_destroy(&tester.debugger);
 }

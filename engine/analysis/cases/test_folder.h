@@ -22,8 +22,8 @@ struct test_result {
 };
 
 /* In a debugger of its own, with the settings and the cancel flag of `like`. `path` may also be one
- * data set, whose model then lies above it. */
+ * data set, whose model then lies above it. `notes` gets the warnings of ignored attributes. */
 void test_folder(const struct debugger *like, const char *path, struct tolerance tolerance,
-                 struct test_result *result);
+                 struct test_result *result, struct text *notes);
 
 #endif

@@ -131,6 +131,7 @@ bool check_model(struct runtime *runtime, struct findings *findings, struct erro
 {
     check_structure(runtime->facts, findings);
     check_shapes(runtime->facts, findings);
+    check_declarations(runtime->facts, findings);
     check_schemas(runtime->facts, findings);
     check_ir(runtime->model, findings);
     check_training(runtime->facts, findings);

@@ -8,8 +8,12 @@
 /* Names, order, missing data, and inputs and outputs that are not connected. */
 void check_structure(const struct facts *facts, struct findings *findings);
 
-/* Rules that fail, declarations that are wrong, and constants that pin a dynamic axis. */
+/* Rules that fail, and constants that pin a dynamic axis. */
 void check_shapes(const struct facts *facts, struct findings *findings);
+void check_declarations(const struct facts *facts, struct findings *findings);
+
+/* Whether the node lies in a branch whose constant condition leads elsewhere. */
+bool check_never_runs(const struct facts *facts, const struct node *node, struct arena *arena);
 
 /* Adds a finding, and returns it, where the node's rule lets inputs pass that the specification
  * refuses. `inputs` are as for `op_infer`, and `foreseen` if they are known without running. */

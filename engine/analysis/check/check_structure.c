@@ -54,22 +54,22 @@ static void check_names(const struct edge *edge, struct findings *findings)
 static void check_order(const struct graph *graph, struct findings *findings)
 {
     struct place_list early = { 0 };
+    struct table cycles = { 0 };
     for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         for (int i = 0; i < node->need_count; i++) {
             const struct edge *edge = node->needs[i];
             if (edge->graph != graph || !edge->producer)
                 continue;
-            if (edge->producer->schedule_index >= node->schedule_index) {
-                findings_add(findings, FINDING_CYCLE, node, edge,
-                             "it reads \"%s\", which %s makes from this node's own result",
-                             edge->name, label_node(edge->producer).text);
-                return;
-            }
-            if (edge->producer->index > node->index)
+            if (edge->producer->schedule_index >= node->schedule_index)
+                findings_add_once(findings, &cycles, "", FINDING_CYCLE, node, edge,
+                                  "it reads \"%s\", which %s makes from this node's own result",
+                                  edge->name, label_node(edge->producer).text);
+            else if (edge->producer->index > node->index)
                 place_list_add(findings->arena, &early, node, edge);
         }
     }
-    const struct finding_place *first = early.first;
+    const struct finding_place *first = cycles.count ? NULL : early.first;
+    table_free(&cycles);
     if (!first)
         return;
     struct finding *finding = findings_add(

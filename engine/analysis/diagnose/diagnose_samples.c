@@ -24,7 +24,7 @@ static bool diagnose_sample(void *context, bool *stop, struct error *error)
         if (policy_waives(search->policy, debugger->runtime->model, finding))
             continue;
         *stop |= policy_fails(search->policy, finding);
-        if (finding->step)
+        if (finding->step || finding->code == FINDING_AXIS_CLASH)
             gravity = (int)max_i64(gravity, finding->severity + 1);
     }
     search->guilty->warned += gravity > SEVERITY_WARNING;

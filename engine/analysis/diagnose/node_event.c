@@ -33,9 +33,11 @@ int64_t node_event_matching_offset(const struct value *input, const struct value
 static struct label describe_ranges(struct node_event *event, struct value *const *inputs)
 {
     struct label label = label_printf("%s of", event->node->op);
-    for (int i = 0, told = 0; inputs && i < event->node->input_count && told < 3; i++) {
+    for (int i = 0, told = 0; inputs && i < event->node->input_count; i++) {
         if (!inputs[i] || !value_is_real(inputs[i]) || !dtype_is_float(inputs[i]->dtype))
             continue;
+        if (told == 3)
+            return label_printf("%s and further inputs", label.text);
         struct statistics range = statistics_of(event->run.machine, inputs[i]);
         label =
             label_printf("%s%s input %d %s%s", label.text, told++ ? " and" : "", i,

@@ -109,6 +109,7 @@ static bool check_parts(struct node_event *event, struct findings *findings,
         own ? fetch_operands(event->runtime, own, concat, event->run.arena, event->run.error)
             : NULL;
     int64_t begin = 0;
+    bool found = false;
     for (int i = 0; parts && i < concat->input_count; i++) {
         int axis = axis_position(attribute->ints[0], parts[i]->shape.rank);
         if (axis >= pair->shape->rank ||
@@ -117,11 +118,11 @@ static bool check_parts(struct node_event *event, struct findings *findings,
         struct loss loss = measure(pair, axis, begin, begin + parts[i]->shape.dims[axis]);
         begin += parts[i]->shape.dims[axis];
         if (sqnr(loss) < LEAST_SQNR)
-            return report(event, findings,
-                          label_printf("its part \"%s\"", concat->inputs[i]->name).text, loss,
-                          whole);
+            found =
+                report(event, findings,
+                       label_printf("its part \"%s\"", concat->inputs[i]->name).text, loss, whole);
     }
-    return false;
+    return found;
 }
 
 /* In an output, a run of positions on one axis that is wiped out. One small number among large ones

@@ -30,7 +30,7 @@ static bool test_command(struct invocation *invocation)
         const char *path = find_path(invocation, take_word(invocation));
         if (!path)
             return false;
-        test_folder(invocation->debugger, path, tolerance, &result);
+        test_folder(invocation->debugger, path, tolerance, &result, &invocation->notes);
         if (machine_cancelled(&invocation->debugger->machine))
             return error_interrupted(invocation->error);
         struct reply *object = reply_object(list, NULL, verdicts[result.verdict].layout);

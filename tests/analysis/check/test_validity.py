@@ -250,6 +250,22 @@ def test_the_first_value_comes_with_the_warning(tmp_path):
     assert "the attribute min" in first["notes"][0] and "notes" not in second
 
 
+def test_a_test_folder_gets_the_warning_too(tmp_path):
+    save(tmp_path, CASES["stale attribute"][0])
+    (tmp_path / "test_data_set_0").mkdir()
+    for name in "input_0.pb", "output_0.pb":
+        onnx.save_tensor(to_tensor(np.float32([1, 2])), tmp_path / "test_data_set_0" / name)
+    assert "the attribute min" in ask(None, f"test {tmp_path}")[0]["notes"][0]
+
+
+def test_a_stale_constant_hides_no_error_after_it(tmp_path):
+    model = onnx.ModelProto()
+    model.CopyFrom(CASES["stale constant type"][0])
+    model.graph.output[0].CopyFrom(port("y", (F16, [2])))
+    (found,) = findings_of(tmp_path, [model])
+    assert [item["code"] for item in found] == ["type-mismatch", "nonstandard"]
+
+
 def test_a_run_says_that_it_uses_an_early_attribute(tmp_path):
     (reply,) = ask(save(tmp_path, CASES["early attribute"][0]), "run")
     assert "the attribute axis of #0 QuantizeLinear is used, but is not valid" in reply["notes"][0]
