@@ -295,6 +295,7 @@ static void pass_over(struct differ *differ, struct result *result)
     history->unpaired += node->need_count && varies;
     history->spans |= varies || (node->need_count && !differ->side->kind->compare_weights);
     history->lost |= !result->again;
+    history_add_type(history, varies ? result->ours->dtype : DTYPE_UNKNOWN);
     if (!result->again || !result->in_step || result->again == result->in_step ||
         history->drawn.edge || differ->other_is_wider)
         return;

@@ -7,7 +7,7 @@
 #include "engine/analysis/diff/rounding.h"
 #include "engine/analysis/diff/span.h"
 
-enum { MOST_TRIED_ALONE = 8, MOST_NAMED = 4 };
+enum { MOST_TRIED_ALONE = 16, MOST_NAMED = 4 };
 
 /* Something that a suspect's match has otherwise, and that the suspect can be given. */
 struct candidate {
@@ -45,20 +45,19 @@ static bool list_their_nodes(struct search *search, struct error *error)
            error_no_memory(error);
 }
 
+/* Adds the other side's constant, unless it is the same as ours. */
 static bool add_weight(struct search *search, const struct node *node, const struct node *match,
-                       int input, struct error *error)
+                       const struct edge *edge, const struct edge *theirs, struct error *error)
 {
     struct other_run *run = search->run;
     struct arena *scratch = &search->scratch;
-    const struct edge *edge = node->inputs[input];
     struct graph_run *graph_run = search->trial.graph_run;
     struct value *ours =
         value_lend(scratch, fetch_value(search->trial.runtime, graph_run, edge, error), error);
-    struct value *other = ours ? value_lend(scratch,
-                                            other_run_fetch_own(run, graph_run, node->graph,
-                                                                match->inputs[input], error),
-                                            error)
-                               : NULL;
+    struct value *other =
+        ours ? value_lend(scratch, other_run_fetch_own(run, graph_run, node->graph, theirs, error),
+                          error)
+             : NULL;
     struct changes changes = { .arena = search->arena };
     bool ok = other && changes_add_weight(&changes, node, match, edge, ours, other, error);
     if (ok && changes.list.count && value_is_real(ours) && value_is_real(other) &&
@@ -108,10 +107,56 @@ static bool list_candidates(struct search *search, struct error *error)
         for (int j = 0; ok && j < node->input_count && j < match->input_count; j++)
             if (node->inputs[j] && match->inputs[j] && !facts_edge_varies(ours, node->inputs[j]) &&
                 !facts_edge_varies(run->runtime->facts, match->inputs[j]))
-                ok = add_weight(search, node, match, j, error);
+                ok = add_weight(search, node, match, node->inputs[j], match->inputs[j], error);
         if (ok && node->input_count == match->input_count &&
             node->output_count == match->output_count)
             ok = add_attributes(search, node, match, error);
+    }
+    return ok;
+}
+
+/* Where their nodes have fused ours, any of their weights that has its shape may stand for ours.
+ * None is added if one of those is the same. */
+static bool add_fused_weights(struct search *search, const struct node *node,
+                              const struct edge *edge, struct error *error)
+{
+    const struct node_list *theirs = &search->diff->other_suspects;
+    size_t before = search->candidates.count;
+    struct shape ours, other;
+    if (!fact_shape(&search->trial.runtime->facts->of[edge->id], &ours))
+        return true;
+    for (size_t i = 0; i < theirs->count; i++) {
+        const struct node *match = theirs->items[i];
+        for (int j = 0; j < match->input_count; j++) {
+            const struct edge *weight = match->inputs[j];
+            size_t count = search->candidates.count;
+            if (!weight || !weight->weight ||
+                !fact_shape(&search->run->runtime->facts->of[weight->id], &other) ||
+                !shape_equal(&ours, &other))
+                continue;
+            if (!add_weight(search, node, match, edge, weight, error))
+                return false;
+            if (search->candidates.count == count) {
+                search->candidates.count = before;
+                return true;
+            }
+        }
+    }
+    return true;
+}
+
+static bool list_fused_candidates(struct search *search, struct error *error)
+{
+    bool ok = true;
+    search->candidates.count = 0;
+    for (size_t i = 0; i < search->trial.nodes.count; i++) {
+        const struct node *node = search->trial.nodes.items[i];
+        const struct node *match = search->run->pairing.nodes[node->id];
+        for (int j = 0; ok && j < node->input_count && search->candidates.count < MOST_TRIED_ALONE;
+             j++)
+            if (node->inputs[j] && node->inputs[j]->weight &&
+                !(match && node_same_operator(node, match)))
+                ok = add_fused_weights(search, node, node->inputs[j], error);
     }
     return ok;
 }
@@ -166,6 +211,14 @@ static bool try_candidates(struct search *search, size_t begin, size_t end, stru
     set_cause(search, &text);
     text_free(&text);
     return true;
+}
+
+static bool try_each_alone(struct search *search, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; i < search->candidates.count && i < MOST_TRIED_ALONE; i++)
+        ok = ok && (search->diff->cause.kind || try_candidates(search, i, i + 1, error));
+    return ok;
 }
 
 static void add_operators(struct text *text, const struct node_list *nodes)
@@ -229,10 +282,10 @@ static bool find_cause(struct search *search, struct error *error)
         !list_candidates(search, error))
         return false;
     size_t count = search->candidates.count;
-    for (size_t i = 0; i < count && i < MOST_TRIED_ALONE && !diff->cause.kind; i++)
-        if (!try_candidates(search, i, i + 1, error))
-            return false;
-    if (count > 1 && !diff->cause.kind && !try_candidates(search, 0, count, error))
+    if (!try_each_alone(search, error) ||
+        (count > 1 && !diff->cause.kind && !try_candidates(search, 0, count, error)) ||
+        (!diff->cause.kind &&
+         !(list_fused_candidates(search, error) && try_each_alone(search, error))))
         return false;
     if (diff->narrowed && !diff->cause.kind &&
         !rounding_find_cause(&search->trial, &diff->cause, error))

@@ -52,6 +52,20 @@ def test_a_fused_span_is_named_on_both_sides(tmp_path):
     assert (ids(reply["suspects"]), ids(reply["other_suspects"])) == (["#1"], ["#1", "#2"])
 
 
+def test_a_changed_weight_in_a_fused_span(tmp_path):
+    w, b = floats(32, 8), floats(8)
+    nodes = [node("MatMul", "x w", "m"), node("Add", "m b", "y")]
+    ours = make_model(nodes, {"x": X}, "y", {"w": w, "b": b})
+    other = make_model([node("Gemm", "x v c", "y")], {"x": X}, "y", {"v": w, "c": 2 * b})
+    (reply,) = against(tmp_path, ours, other, code=1)
+    assert 'in #1 Add, the weight "b"' in reply["cause"]["message"]
+
+
+def test_float16_rounding_before_the_only_output_is_no_fault(tmp_path):
+    nodes = [node("Cast", "x", "h", to=10), node("Exp", "h", "e"), node("Cast", "e", "y", to=1)]
+    saved(tmp_path, make_model(nodes, {"x": X}, "y"), {"y": np.exp(X)}, code=0)
+
+
 def test_the_cause_is_the_change_that_matters(tmp_path):
     """With beta at 0, the other bias changes nothing."""
 
