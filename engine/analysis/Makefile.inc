@@ -24,6 +24,7 @@ libengine_a_SOURCES += %D%/diff/changes.c %D%/diff/changes.h
 libengine_a_SOURCES += %D%/diff/diff.c %D%/diff/diff.h
 libengine_a_SOURCES += %D%/diff/diff_samples.c %D%/diff/diff_samples.h
 libengine_a_SOURCES += %D%/diff/differ.c %D%/diff/differ.h
+libengine_a_SOURCES += %D%/diff/differ_result.c
 libengine_a_SOURCES += %D%/diff/fingerprint.c %D%/diff/fingerprint.h
 libengine_a_SOURCES += %D%/diff/half_sums.c %D%/diff/half_sums.h
 libengine_a_SOURCES += %D%/diff/history.c %D%/diff/history.h

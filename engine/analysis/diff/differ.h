@@ -48,6 +48,24 @@ struct differ {
     struct arena scratch;
 };
 
+/* One result of the node that has just run. */
+struct result {
+    const struct completion *completion;
+    const struct edge *edge;
+    struct history *history;
+    const struct value *ours;
+    const struct value *in_step; /* ours, after the other side's draws and integers; or NULL */
+    const struct value *again;   /* of one side for the other's inputs; or NULL */
+    const struct value *other;   /* or NULL */
+};
+
+/* At the present step. Without a comparison it has no detail. */
+struct sighting differ_sight(const struct differ *differ, const struct edge *edge,
+                             const struct comparison *comparison);
+
+/* Gets the other side's value, compares with it, and hands it on to the replays. */
+bool differ_follow_result(struct differ *differ, struct result *result, struct error *error);
+
 /* Runs from where the debugger stands to the end, and fills in the rows and outputs of `diff`. */
 bool differ_run(struct differ *differ, struct error *error);
 

@@ -5,6 +5,7 @@
 #include "engine/analysis/diff/passes.h"
 #include "engine/model/select.h"
 
+/* That of the first pass, wherever our run stands. */
 static bool feed_input(struct other_run *run, const struct edge *edge, struct error *error)
 {
     struct runtime *ours = run->side.debugger->runtime;

@@ -261,9 +261,11 @@ static bool makes_integers(const struct trial *trial)
     const struct facts *facts = trial->runtime->facts;
     for (size_t i = 0; i < trial->nodes.count; i++) {
         const struct node *node = trial->nodes.items[i];
-        if (facts->varies[node->id] && node->output_count && node->outputs[0] && node->need_count &&
-            !dtype_is_float(facts->of[node->outputs[0]->id].dtype) &&
-            dtype_is_float(facts->of[node->needs[0]->id].dtype))
+        const struct edge *input = node->input_count ? node->inputs[0] : NULL;
+        const struct edge *output = node->output_count ? node->outputs[0] : NULL;
+        if (facts->varies[node->id] && input && output &&
+            dtype_is_float(facts->of[input->id].dtype) &&
+            !dtype_is_float(facts->of[output->id].dtype))
             return true;
     }
     return false;
