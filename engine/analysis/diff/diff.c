@@ -123,7 +123,7 @@ static bool stand_at_amplifier(struct differ *differ, struct error *error)
     diff->first = differ->amplifier;
     diff->message = arena_printf(differ->arena,
                                  "%s; a change in the last bits of our own results moves it as "
-                                 "far, so a fault before it would have to be smaller than that",
+                                 "far, so a smaller fault could hide in it",
                                  differ->amplified.detail);
     return diff->message || error_no_memory(error);
 }

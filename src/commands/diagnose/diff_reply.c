@@ -12,7 +12,7 @@ enum { MOST_LISTED = 6 };
 #define SPAN \
     "{@error}diverges{@} from {other}{? within {_span:+node}?}{?, up to {first}?}" WHEN DETAILS
 #define DRIFTS \
-    "{@warning}drifts{@} from {other}: no node is at fault, yet the results differ" \
+    "{@warning}drifts{@} from {other}: no node was found at fault, yet the results differ" \
     "{?, from {first} on?}" WHEN DETAILS
 #define FAILS "{other} {@error}fails{@}{? at {first}?}\n" DETAILS
 #define SAMPLES \
