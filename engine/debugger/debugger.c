@@ -88,6 +88,7 @@ void debugger_destroy(struct debugger *debugger)
     runtime_free(debugger->runtime);
     sets_free(debugger->samples);
     variables_destroy(&debugger->variables);
+    glossary_free(&debugger->glossary);
     machine_close(&debugger->machine);
     pool_destroy(&debugger->pool);
 }

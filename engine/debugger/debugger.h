@@ -9,6 +9,7 @@
 #include "engine/debugger/checkpoints.h"
 #include "engine/devices/devices.h"
 #include "engine/exec/viewpoint.h"
+#include "engine/model/glossary.h"
 
 struct settings {
     int threads;
@@ -76,6 +77,7 @@ struct debugger {
     struct sets *samples; /* or NULL */
     struct variables variables;
     struct progress progress;
+    struct glossary glossary;
 
     struct runtime *runtime; /* NULL until a model is open; so is all that follows */
     struct cursor cursor;

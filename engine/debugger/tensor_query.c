@@ -93,10 +93,8 @@ static bool rank(struct tensor_query *query, struct debugger *debugger, struct e
     if (!(query->ranking = malloc(sizeof *query->ranking)))
         return error_no_memory(error);
     struct value *value = value_of(debugger, edge, error);
-    struct glossary glossary = { 0 };
-    bool ok = value &&
-              ranking_make(query->ranking, &glossary, debugger->runtime->model, edge, value, error);
-    glossary_free(&glossary);
+    bool ok = value && ranking_make(query->ranking, &debugger->glossary, debugger->runtime->model,
+                                    edge, value, error);
     value_release(value);
     return ok;
 }

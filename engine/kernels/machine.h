@@ -14,6 +14,7 @@ struct machine {
     struct blas *blas;         /* NULL until a product needs it */
     struct team *team;         /* without one, all runs on the calling thread */
     struct offload *offload;   /* where it stands for a GPU: see gpu.h */
+    bool warmed_up;
 
     /* Whoever sets `blas` or `offload` sets its function too. */
     void (*close_blas)(struct blas *blas);
@@ -23,6 +24,13 @@ struct machine {
 /* Closing ends its threads, and releases what kernels have attached to it. */
 struct machine machine_open(int threads, const atomic_bool *cancel, struct pool *pool);
 void machine_close(struct machine *machine);
+
+/* Milliseconds on a clock that stands still while memory is mapped, threads start and libraries
+ * load. So a node's first run times as its later ones do. */
+double machine_millis(struct machine *machine);
+
+/* Says that this much has just been spent on such things. */
+void machine_note_setup(const struct machine *machine, double millis);
 
 static inline bool machine_cancelled(const struct machine *machine)
 {

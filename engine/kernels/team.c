@@ -1,6 +1,7 @@
 #include "engine/kernels/team.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -10,6 +11,11 @@
 
 /* Long enough to bridge the gap between two nodes, since waking a thread costs about as much. */
 #define SPIN_MILLIS 0.2
+
+/* On a busy machine, a new thread is not waited for any longer. */
+#define START_MILLIS 2.0
+
+enum { USUAL_STACK = 128 << 10 }; /* that a kernel uses */
 
 /* A thread starts with a run of tiles of its own, and so mostly reads what it wrote for the node
  * before. Then it helps with the others'. */
@@ -25,7 +31,7 @@ struct team {
     int size, started;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    atomic_int sleepers;
+    atomic_int sleepers, arrived;
 
     atomic_uint round;  /* counts the loops */
     atomic_bool open;   /* the loop below is ready, and tiles may be left */
@@ -82,11 +88,20 @@ static void take_tiles(struct team *team, int thread)
     }
 }
 
+__attribute__((noinline)) void team_touch_stack(void)
+{
+    volatile char stack[USUAL_STACK];
+    for (size_t at = sizeof stack; at > 0; at -= 4096)
+        stack[at - 1] = 0;
+}
+
 static void *help(void *argument)
 {
     struct member *member = argument;
     struct team *team = member->team;
     int thread = (int)(member - team->members);
+    team_touch_stack();
+    team->arrived++;
     for (unsigned seen = 0;;) {
         await(team, &team->round, seen, false);
         seen = team->round;
@@ -118,19 +133,26 @@ static void start_helpers(struct team *team, int threads)
             team->size = team->started;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    for (double start = clock_millis();
+         team->arrived + 1 < team->started && clock_millis() - start < START_MILLIS;)
+        sched_yield();
 }
 
-void team_run(struct team *team, int threads, int64_t tiles,
-              void (*run)(void *context, int64_t tile, int thread), void *context)
+double team_run(struct team *team, int threads, int64_t tiles,
+                void (*run)(void *context, int64_t tile, int thread), void *context)
 {
     if (team->busy) {
         for (int64_t tile = 0; tile < tiles; tile++)
             run(context, tile, 0);
-        return;
+        return 0;
     }
     team->busy = true;
-    if (team->started < min_i64(threads, team->size))
+    double setup_millis = 0;
+    if (team->started < min_i64(threads, team->size)) {
+        double start = clock_millis();
         start_helpers(team, threads);
+        setup_millis = clock_millis() - start;
+    }
     team->threads = (int)min_i64(min_i64(threads, team->started), tiles);
     team->run = run;
     team->context = context;
@@ -146,6 +168,7 @@ void team_run(struct team *team, int threads, int64_t tiles,
     team->open = false;
     await(team, &team->inside, 0, true);
     team->busy = false;
+    return setup_millis;
 }
 
 struct team *team_new(int size)

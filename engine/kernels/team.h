@@ -15,10 +15,13 @@ struct team;
 struct team *team_new(int size);
 void team_free(struct team *team);
 
+/* Has the calling thread take the page faults of the stack that kernels will use. */
+void team_touch_stack(void);
+
 /* Calls `run` once for each tile below `tiles`, on up to `threads` threads that are numbered from
  * 0. One thread at a time may call this. Where `run` calls it too, that loop stays on its thread,
- * as 0. */
-void team_run(struct team *team, int threads, int64_t tiles,
-              void (*run)(void *context, int64_t tile, int thread), void *context);
+ * as 0. Returns the milliseconds that went into starting threads. */
+double team_run(struct team *team, int threads, int64_t tiles,
+                void (*run)(void *context, int64_t tile, int thread), void *context);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "engine/base/clock.h"
 #include "engine/kernels/array/map.h"
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/placement.h"
@@ -225,12 +224,12 @@ bool op_execute(const struct op *op, struct op_run *run, struct value *const *in
 {
     if (!prepare(op, run, inputs))
         return false;
-    double start = millis ? clock_millis() : 0;
+    double start = millis ? machine_millis(run->machine) : 0;
     bool ok = !has_work(run) || (op->def->run(run) && !op_failed(run));
     for (const struct op_staging *staging = run->staging; ok && staging; staging = staging->next)
         map_convert(run->machine, staging->output, staging->written);
     if (millis)
-        *millis = clock_millis() - start;
+        *millis = machine_millis(run->machine) - start;
     return finish_run(op, run, ok && !op_failed(run), outputs);
 }
 

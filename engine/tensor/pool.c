@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/sanitizer.h"
 #include "engine/base/text.h"
 
@@ -13,6 +14,7 @@ enum { REUSE = !UNDER_ASAN };
 enum {
     ALIGNMENT = 64,
     LEAST_MAPPED = 64 << 10, /* malloc serves smaller buffers well enough */
+    SMALL_PAGE = 4096,
     HUGE_PAGE = 2 << 20,
     OVERHEAD = 384, /* the headers of a buffer and its value, which rule where tensors are tiny */
 };
@@ -31,11 +33,23 @@ static size_t size_class(size_t size, size_t *capacity)
     return (size_t)(shift - 12) * 8 + eighths - 9;
 }
 
+/* Takes the page faults now, so that a kernel meets none. */
+static void *touched(void *data, size_t size)
+{
+    for (size_t at = 0; at < size; at += SMALL_PAGE)
+        ((volatile char *)data)[at] = 0;
+    if (size)
+        ((volatile char *)data)[size - 1] = 0;
+    return data;
+}
+
 static void *memory_get(size_t capacity)
 {
     void *data = NULL;
     if (!is_mapped(capacity))
-        return posix_memalign(&data, ALIGNMENT, capacity ? capacity : 1) == 0 ? data : NULL;
+        return posix_memalign(&data, ALIGNMENT, capacity ? capacity : 1) == 0
+                   ? touched(data, capacity)
+                   : NULL;
 
     size_t slack = capacity >= HUGE_PAGE ? HUGE_PAGE : 0;
     data = mmap(NULL, capacity + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -52,10 +66,10 @@ static void *memory_get(size_t capacity)
 #endif
     }
 #ifdef MADV_POPULATE_WRITE
-    /* Page faults taken here are cheaper, and are not charged to an operator's time. */
-    madvise(data, capacity, MADV_POPULATE_WRITE);
+    if (madvise(data, capacity, MADV_POPULATE_WRITE) == 0) /* cheaper than a fault for each page */
+        return data;
 #endif
-    return data;
+    return touched(data, capacity);
 }
 
 static void buffer_destroy(struct buffer *buffer)
@@ -146,6 +160,8 @@ struct buffer *buffer_new(struct pool *pool, size_t size, struct error *error)
     if (pool && !make_room(pool, size, capacity + OVERHEAD, error))
         return NULL;
 
+    bool timed = pool && !remote && capacity >= SMALL_PAGE;
+    double start = timed ? clock_millis() : 0;
     struct buffer *buffer = pool && !remote ? reuse(pool, bin, capacity) : NULL;
     if (!buffer) {
         buffer = malloc(sizeof *buffer);
@@ -160,6 +176,8 @@ struct buffer *buffer_new(struct pool *pool, size_t size, struct error *error)
             return NULL;
         }
         buffer->data = data;
+        if (timed)
+            pool->setup_millis += clock_millis() - start;
     }
     *buffer = (struct buffer){
         .references = 1, .pool = pool, .data = buffer->data, .capacity = capacity, .filled = size

@@ -34,6 +34,10 @@ struct pool {
     atomic_size_t live; /* bytes in use */
     size_t peak;        /* the most that `live` has been; the owner may reset it */
 
+    /* Spent so far on what only a first use needs, and no node should be billed for: mapping this
+     * memory, and for its machine, starting threads and loading libraries. */
+    double setup_millis;
+
     /* Asked to let go of something when the budget is reached. False means nothing is left. */
     bool (*reclaim)(void *owner);
     void *owner;

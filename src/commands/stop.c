@@ -5,6 +5,7 @@
 #include "engine/report/value_text.h"
 #include "src/commands/cache_rows.h"
 #include "src/commands/parts.h"
+#include "src/commands/results.h"
 
 enum { MOST_SHOWN = 6, LONGEST_SPELT = 6 };
 
@@ -110,6 +111,8 @@ static void add_details(struct reply *reply, struct debugger *debugger)
         if (stop->reason != STOP_DONE)
             add_time(reply, &debugger->nodes[stop->node->id]);
     }
+    if (stop->reason == STOP_DONE && stop->ran)
+        reply_answer(reply, debugger, here);
     const struct graph_run *loop = graph_run_loop(stop->before ? here : cursor->last.graph_run);
     if (loop)
         reply_int(reply, "iteration", loop->iteration);
@@ -152,7 +155,7 @@ void reply_stop(struct invocation *invocation, bool ok)
         reply_object(invocation->reply, "stop",
                      stop->reason == STOP_STEP && stop->node
                          ? "{node}" WHEN_LAYOUT TIME_LAYOUT "\n{_tensors:lines}"
-                         : "{@bold}{message}{@}" WHEN_LAYOUT "\n{_tensors:lines}");
+                         : "{@bold}{message}{@}" WHEN_LAYOUT "\n{_tensors:lines}{_answer}");
     reply_string(object, "reason", stop_reason_name(stop->reason));
     reply_node(object, "node", stop->node, NODE_LAYOUT);
     reply_string(object, "message", ok ? describe_stop(debugger).text : invocation->error->message);

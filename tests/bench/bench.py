@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import made
+import numpy as np
 import onnxruntime
 from measure import Failure, Peer, fastest, our_pass, run_commands, run_process, usable_cores
 
@@ -135,6 +136,36 @@ def watching(args, _):
             )
 
 
+def first_steps(args, scratch):
+    """Each node's least time over several fresh processes, in their first run and their third."""
+    up = made.upsampler(scratch / "upsampler")
+    models = {"demo": ["--demo"], "upsampler": ["-i", up / "inputs.npz", up / "model.onnx"]}
+    for name in "mobilenetv2", "minilm-int8":
+        if (args.models / name / "model.onnx").exists():
+            folder = args.models / name
+            models[name] = ["-i", folder / "inputs.npz", folder / "model.onnx"]
+    commands = [word for line in ("run", "list", "run", "run", "list") for word in ("-c", line)]
+    print(
+        "first: the node that is worst in a fresh process, against 3 times its warm time + 0.05 ms"
+    )
+    for name, arguments in models.items():
+        for threads in args.threads:
+            words = args.program, "--json", "--threads", threads, *commands, *arguments
+            sessions = [run_process(*words).replies for _ in range(2 * args.rounds + 1)]
+            first, warm = (
+                np.min([[node["ms"] for node in replies[at]["nodes"]] for replies in sessions], 0)
+                for at in (1, 4)
+            )
+            limits = 3 * warm + 0.05
+            worst = int(np.argmax(first / limits))
+            node = sessions[0][1]["nodes"][worst]
+            print(
+                f"  {name:12} {threads:2} threads  {node['id'] + ' ' + node['op']:22}"
+                f"{first[worst]:7.3f} ms against {warm[worst]:.3f}, "
+                f"{at_most(first[worst], round(limits[worst], 3), ' ms')}"
+            )
+
+
 def session_on(args, folder, *commands, memory=None):
     options = ["-i", folder / "inputs.npz", *(["--memory", memory] if memory else [])]
     return partial(run_commands, args.program, folder / "model.onnx", *commands, options=options)
@@ -203,6 +234,7 @@ def huge_weights(args, scratch):
 
 CASES = {"open": opening, "diagnose": diagnosing}
 CASES |= {name: partial(passes, name=name) for name in PASS_TARGETS}
+CASES |= {"first": first_steps}
 CASES |= {"watch": watching, "nodes": many_nodes, "loop": long_loop, "weights": huge_weights}
 CASES |= {"scaling": scaling}
 

@@ -30,6 +30,22 @@ def series(op, weights):
     ]
 
 
+def upsampler(folder):
+    """The end of a text detector. Its ConvTranspose is the first node to need OpenBLAS."""
+    random = np.random.default_rng(0)
+    weights = [
+        numpy_helper.from_array(random.standard_normal(shape, np.float32), name)
+        for name, shape in {"mix": (24, 24, 3, 3), "up": (24, 24, 2, 2)}.items()
+    ]
+    nodes = [
+        helper.make_node("Conv", ["x", "mix"], ["a"], pads=[1] * 4),
+        helper.make_node("ConvTranspose", ["a", "up"], ["b"], strides=[2, 2]),
+        helper.make_node("Sigmoid", ["b"], ["y"]),
+    ]
+    x = random.standard_normal((1, 24, 40, 40), np.float32)
+    return save(folder, nodes, x, [1, 24, 80, 80], weights)
+
+
 def forest(folder, trees=500, depth=8, rows=10_000, features=30):
     random = np.random.default_rng(0)
     size = 2 ** (depth + 1) - 1

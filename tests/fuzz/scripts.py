@@ -108,7 +108,12 @@ SCRIPTS = {
         print all
         print all[1]
         stats y axis 1
+        labels
+        labels classes.json
+        labels classes.py
+        !labels x.npy
         top 2 y
+        heat y[0] as line
         where y > 0
         hist y bins 4
         heat y

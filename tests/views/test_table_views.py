@@ -83,3 +83,29 @@ def test_help_has_every_command(screen):
     t = screen("--demo", lines=200).press("?")
     t.sees("s +step: run one node", *(rf"^ +:{command['name']} " for command in commands))
     t.press(DOWN, "?").sees("#0 .*Conv")
+
+
+def test_the_prompt_stays_open_after_a_command_that_opens_a_view(screen):
+    t = screen("--demo").press(":diff f16\r").sees("Own SQNR")
+    t.press("print 6 * 7\r").sees(r"\b42\b", "Own SQNR")
+
+
+def test_diff_drops_bars_before_it_shortens_a_name(screen, tmp_path):
+    name = "the_result_of_a_rather_long_name"
+
+    def scaled(first, second):
+        nodes = [node("Mul", "x k", "a"), node("Mul", "a l", [name])]
+        return make_model(nodes, X, name, {"k": np.float32(first), "l": np.float32(second)})
+
+    save(tmp_path, scaled(1.5, 1.05), "other.onnx")
+    t = screen(save(tmp_path, scaled(1, 1)), "-ix=ones", "--ex", "diff other.onnx", columns=160)
+    t.sees(r"#0 +Mul +a .* dB +█{20}", rf"#1 +Mul +{name} .* dB +█{{2,4}}[^█]")
+    t.resize(90, 24)
+    t.sees(rf"#1 +Mul +{name} +[\d.]+ +[\d.]+ dB +[\d.]+$")
+
+
+def test_a_large_model_is_checked_unasked_without_reading_its_weights(screen, tmp_path):
+    weights = {"w": np.full((3, 1 << 19), np.nan, np.float32)}
+    t = screen(save(tmp_path, make_model([node("MatMul", "x w", "y")], X, "y", weights)))
+    t.sees(r"Problems \(1\)").press(":info memory\r").sees(" 0 B of weights")
+    t.press(ESCAPE).sees("q quit").press("6").sees(r"Problems \(2\)", "holds NaN")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from screen_models import holding
-from terminal import DOWN, ENTER, RIGHT, TAB
+from terminal import DOWN, ENTER, ESCAPE, RIGHT, TAB
 
 NAN_COLOUR, INF_COLOUR = "ff00ff", "ff0000"
 
@@ -65,3 +65,23 @@ def test_odd_tensors(screen, tmp_path, array, shown):
     t = screen(*holding(tmp_path, array)).press(ENTER).sees(shown)
     t.press_one_by_one("\t]xyt!+-Gg\t\tjl\t")
     assert t.press("q").exit_code() == 0
+
+
+def test_a_long_vector_is_a_line(screen, tmp_path):
+    x = np.linspace(-1, 3, 5000, dtype=np.float32)[None]
+    x[0, 2500] = np.nan
+    t = screen(*holding(tmp_path, x)).press(ENTER).sees("from -1 up to 3", "1 NaN")
+    inked = [
+        [x for x, cell in t.screen.buffer[y].items() if "00d7af" in (cell.fg, cell.bg)]
+        for y in range(t.screen.lines)
+    ]
+    starts = [min(columns) for columns in inked if columns]
+    assert len(starts) > 10 and starts == sorted(starts, reverse=True)
+    t.press(RIGHT, DOWN).sees(r"\[0, ↓53\]")
+
+
+def test_a_classifier_ends_with_its_top_classes(screen, tmp_path):
+    (tmp_path / "digits").write_text("\n".join(f"digit {i}" for i in range(10)))
+    t = screen("--demo", columns=80, lines=24).press("c").sees(r"^ 7 +[\d.]+% █{20}")
+    t.press(":labels digits\r").sees(r"^ 7 +digit 7 +[\d.]+% █").press(ESCAPE).sees("q quit")
+    t.press("2").sees(" Top ", "digit 7", "digit 0")

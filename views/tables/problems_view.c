@@ -15,7 +15,7 @@ static const struct column columns[COLUMN_COUNT] = {
 };
 
 struct problems_view {
-    bool checked; /* `check` has been sent for this model */
+    enum coverage { UNCHECKED, ALL_BUT_WEIGHTS, CHECKED } sent; /* the `check` for this model */
 };
 
 static struct problems_view *problems_view_of(const struct screen *screen)
@@ -73,7 +73,7 @@ static void draw(struct screen *screen, struct rect rect)
                      .text);
     if (!sheet->rows.count) {
         caption_explain(screen, rect, STYLE_PLAIN,
-                        !reply && (screen->commands || !problems_view_of(screen)->checked)
+                        problems_view_of(screen)->sent != CHECKED || (!reply && screen->commands)
                             ? "checking…"
                         : ran   ? "Nothing is wrong with the model or with its run."
                         : reply ? "Nothing is wrong that shows without running. Press D to run the "
@@ -105,18 +105,21 @@ static int count_findings(const struct screen *screen)
 
 static void close_model(struct screen *screen)
 {
-    problems_view_of(screen)->checked = false;
+    problems_view_of(screen)->sent = UNCHECKED;
 }
 
-/* A small model is checked unasked, and a large one when the view is opened. */
+/* Every model is checked unasked, but a large one's weights are read only when the view is opened.
+ */
 static void check_when_idle(struct screen *screen)
 {
-    enum { SMALL_NODES = 5000, SMALL_PARAMETERS = 1000000 };
-    bool is_small = screen->snapshot->model->nodes.count <= SMALL_NODES &&
-                    screen->parameters <= SMALL_PARAMETERS;
-    if (!problems_view_of(screen)->checked && (is_small || screen->front->view == &view_problems)) {
-        problems_view_of(screen)->checked = true;
-        screen_send(screen, JOB_QUIET, "check");
+    enum { SMALL_PARAMETERS = 1000000 };
+    enum coverage due =
+        screen->parameters <= SMALL_PARAMETERS || screen->front->view == &view_problems
+            ? CHECKED
+            : ALL_BUT_WEIGHTS;
+    if (problems_view_of(screen)->sent < due) {
+        problems_view_of(screen)->sent = due;
+        screen_send(screen, JOB_QUIET, due == CHECKED ? "check" : "check --no-weights");
     }
 }
 
@@ -127,8 +130,8 @@ static bool accepts(const struct reply *reply)
 
 static void adopt(struct screen *screen, const struct reply *reply)
 {
-    (void)reply;
-    problems_view_of(screen)->checked = true;
+    problems_view_of(screen)->sent =
+        field_is_true(reply, "_no_weights") ? ALL_BUT_WEIGHTS : CHECKED;
 }
 
 /* Findings that took no run cost little, so they are made again. */
@@ -136,7 +139,7 @@ static bool renew(struct screen *screen)
 {
     if (field_is_true(screen_tab(screen, &view_problems)->reply, "_computes"))
         return false;
-    problems_view_of(screen)->checked = false;
+    problems_view_of(screen)->sent = UNCHECKED;
     return true;
 }
 

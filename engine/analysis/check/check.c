@@ -127,7 +127,7 @@ static bool check_weights(struct runtime *runtime, struct findings *findings, st
     return true;
 }
 
-bool check_model(struct runtime *runtime, struct findings *findings, struct error *error)
+static void check_descriptions(const struct runtime *runtime, struct findings *findings)
 {
     check_structure(runtime->facts, findings);
     check_shapes(runtime->facts, findings);
@@ -135,9 +135,23 @@ bool check_model(struct runtime *runtime, struct findings *findings, struct erro
     check_schemas(runtime->facts, findings);
     check_ir(runtime->model, findings);
     check_training(runtime->facts, findings);
-    if (!check_weights(runtime, findings, error) || !check_constants(runtime, findings, error) ||
-        !check_shared_biases(runtime, findings, error))
-        return false;
+}
+
+static bool conclude(struct findings *findings, struct error *error)
+{
     findings_sort(findings);
     return !findings->arena->failed || error_no_memory(error);
+}
+
+bool check_without_weights(struct runtime *runtime, struct findings *findings, struct error *error)
+{
+    check_descriptions(runtime, findings);
+    return conclude(findings, error);
+}
+
+bool check_model(struct runtime *runtime, struct findings *findings, struct error *error)
+{
+    check_descriptions(runtime, findings);
+    return check_weights(runtime, findings, error) && check_constants(runtime, findings, error) &&
+           check_shared_biases(runtime, findings, error) && conclude(findings, error);
 }

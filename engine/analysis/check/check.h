@@ -32,4 +32,7 @@ bool check_shared_biases(struct runtime *runtime, struct findings *findings, str
 /* All of these, and the weights' values, sorted. */
 bool check_model(struct runtime *runtime, struct findings *findings, struct error *error);
 
+/* The same without those that read a weight. */
+bool check_without_weights(struct runtime *runtime, struct findings *findings, struct error *error);
+
 #endif

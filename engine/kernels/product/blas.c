@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/library.h"
 
 enum { THREAD_SPACE = 129 << 20 }; /* what it maps for each thread that calls it */
@@ -90,20 +91,48 @@ static void blas_close(struct blas *blas)
     free(blas);
 }
 
-bool blas_open(struct machine *machine, struct error *error)
+/* A first product faults in its code, and the part of its buffer that a tile is packed into. */
+static void rehearse(struct blas *blas)
+{
+    enum { SIDE = 128 };
+    double *matrices = calloc((size_t)2 * SIDE * SIDE, sizeof *matrices);
+    for (int wide = 0; matrices && wide < 2; wide++)
+        blas_multiply(blas,
+                      &(struct gemm){ .dtype = wide ? DTYPE_F64 : DTYPE_F32,
+                                      .m = SIDE,
+                                      .n = SIDE,
+                                      .k = SIDE,
+                                      .a = { .data = matrices, .stride = SIDE },
+                                      .b = { .data = matrices, .stride = SIDE, .transposed = true },
+                                      .c = matrices + SIDE * SIDE,
+                                      .c_stride = SIDE,
+                                      .alpha = 1 });
+    free(matrices);
+}
+
+static bool set_up(struct machine *machine, struct error *error)
 {
     /* A build for OpenMP maps a buffer as it loads. */
     if (!machine->blas && !(check_space(2, error) && (machine->blas = load(error))))
         return false;
     struct blas *blas = machine->blas;
     machine->close_blas = blas_close;
-    if (blas->threads >= machine->threads)
-        return true;
     if (!check_space(machine->threads - blas->threads, error))
         return false;
     claim_space(blas, machine->threads);
     blas->threads = machine->threads;
+    rehearse(blas);
     return true;
+}
+
+bool blas_open(struct machine *machine, struct error *error)
+{
+    if (machine->blas && machine->blas->threads >= machine->threads)
+        return true;
+    double start = clock_millis();
+    bool ok = set_up(machine, error);
+    machine_note_setup(machine, clock_millis() - start);
+    return ok;
 }
 
 struct label blas_describe(const struct blas *blas)

@@ -113,9 +113,12 @@ static const struct finding *report(struct invocation *invocation, const struct 
 static bool check_command(struct invocation *invocation)
 {
     struct findings findings = { .arena = invocation->arena };
+    struct runtime *runtime = invocation->debugger->runtime;
+    bool no_weights = option_given(invocation, "--no-weights");
     if (!expect_no_more(invocation) ||
-        !check_model(invocation->debugger->runtime, &findings, invocation->error))
+        !(no_weights ? check_without_weights : check_model)(runtime, &findings, invocation->error))
         return false;
+    reply_bool(invocation->reply, "_no_weights", no_weights);
     report(invocation, &findings, option_given(invocation, "--long"));
     return true;
 }
@@ -202,14 +205,15 @@ static bool assert_command(struct invocation *invocation)
 const struct command diagnose_commands[] = {
     { .name = "check",
       .usage = "",
-      .options = OPTIONS({ "--long", NULL }),
+      .options = OPTIONS({ "--long", NULL }, { "--no-weights", NULL }),
       .summary = "find the faults that show without running",
       .help =
           "Holds the model to ONNX's schemas and rules. Looks for wrong types and shapes, frozen "
           "sizes, names that are undefined or defined "
           "twice, missing or "
           "spoilt weights, layers that still train, unused inputs and unknown operators. An error "
-          "gives exit code 1. The text lists ten findings of each code, and all with --long.",
+          "gives exit code 1. The text lists ten findings of each code, and all with --long. With "
+          "--no-weights it reads no weight, and so is quick on any model.",
       .example = "check",
       .view = "Problems",
       .handler = check_command },

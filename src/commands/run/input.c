@@ -7,6 +7,7 @@
 #include "engine/formats/format.h"
 #include "engine/model/select.h"
 #include "src/commands/arguments.h"
+#include "src/commands/cache_rows.h"
 #include "src/commands/parts.h"
 #include "src/commands/run/image_options.h"
 
@@ -38,6 +39,8 @@ bool list_inputs(struct invocation *invocation)
                          ? input->source
                          : inputs_describe_filling(&runtime->inputs, runtime->facts, edge).text);
     }
+    if (strcmp(invocation->command->name, "info") != 0) /* `info inputs` shows them all */
+        reply_fold_cache(list);
     reply_layout(invocation->reply,
                  graph->input_count ? "{inputs:lines}" : "the model has no inputs");
     return true;

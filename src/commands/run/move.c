@@ -6,6 +6,7 @@
 #include "engine/exec/feeds.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
+#include "src/commands/results.h"
 
 static bool make_move(struct invocation *invocation, struct move move)
 {
@@ -88,7 +89,9 @@ static bool run_passes(struct invocation *invocation, int64_t passes)
                                               .watch = tokens.input ? collect_token : NULL,
                                               .context = &tokens }))
         return false;
-    reply_layout(invocation->reply, "{?{@dim}tokens{@} {tokens}\n?}{stop}{displays:lines}");
+    reply_generated_text(invocation);
+    reply_layout(invocation->reply,
+                 "{?{@dim}tokens{@} {tokens}\n?}{_text:lines}{stop}{displays:lines}");
     return true;
 }
 
@@ -197,7 +200,9 @@ const struct command move_commands[] = {
       .summary = "run from the start",
       .help =
           "Runs from the start to a breakpoint or the end. With tensors, runs only the nodes that "
-          "they need. With --passes, runs the model N times, with the feeds applied between them. "
+          "they need. With --passes, runs the model N times, with the feeds applied between them, "
+          "and shows a decoder's tokens as text where a tokenizer.json lies beside the model or "
+          "one folder up. "
           "With --all, runs each of the samples until one stops; --rest goes on with those after "
           "it.",
       .example = "run logits",

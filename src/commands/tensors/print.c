@@ -8,6 +8,7 @@
 #include "engine/report/value_text.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
+#include "src/commands/results.h"
 
 /* The format may stand apart, as in `print /f x`. Names start with a slash too, and those win. */
 static const char *take_format(struct invocation *invocation)
@@ -154,13 +155,14 @@ static bool top_command(struct invocation *invocation)
     struct reply *list = reply_list(invocation->reply, "top");
     for (int64_t i = 0; i < found[1]->count; i++) {
         int64_t offset = tensor_i64(found[1], i);
-        struct reply *object = reply_object(list, NULL, "{@dim}[{index}]{@}\t{value}");
+        struct reply *object = reply_object(list, NULL, "{@dim}[{index}]{@}\t{value}\t{_label}");
         add_position(object, "index", tensor, offset);
         const struct value *element =
             value_lend(run.arena, tensor_view(tensor, SHAPE_SCALAR, offset, run.error), run.error);
         if (!element)
             return false;
         reply_value(object, "value", element, 0);
+        reply_label(object, invocation->debugger, tensor, offset);
     }
     reply_layout(invocation->reply, "{top:lines}");
     return true;
@@ -219,7 +221,8 @@ const struct command print_commands[] = {
     { .name = "top",
       .usage = "[K] EXPR",
       .summary = "show the largest values",
-      .help = "Shows the K largest values (5 by default) with their indices.",
+      .help = "Shows the K largest values (5 by default) with their indices, and their class names "
+              "or tokens where those are known (see `help labels`).",
       .example = "top 3 probabilities",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS,
