@@ -34,7 +34,7 @@ static void check_names(const struct edge *edge, struct findings *findings)
         findings_add(findings, FINDING_UNDEFINED_VALUE, reader, edge, "%s", error.message);
     } else if (edge->redefines) {
         findings_add(findings, FINDING_DUPLICATE_VALUE, edge->producer, edge,
-                     "\"%s\" is defined twice: by %s, and again by %s. Runtimes refuse that; here "
+                     "\"%s\" is defined twice: by %s, and again by %s. ONNX forbids that; here "
                      "a reader takes the "
                      "last before it",
                      edge->name, label_maker(edge->redefines).text, label_maker(edge).text);

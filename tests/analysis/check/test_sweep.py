@@ -212,6 +212,15 @@ def test_what_both_refuse_is_an_error(tmp_path):
     assert len(missed) <= len(refused) / 100
 
 
+def test_what_we_say_the_runtime_refuses_it_does(tmp_path):
+    spoilt = dict(spoilt_models(1, COUNT // 5))
+    found = zip(spoilt, findings_of(tmp_path, list(spoilt.values())), strict=True)
+    said = [name for name, items in found if any("Runtime refuses" in x["message"] for x in items)]
+    loads = apart(lambda name: not runtime_refusal(spoilt[name]), said)
+    assert len(said) > COUNT / 10
+    assert not [name for name, loaded in zip(said, loads, strict=True) if loaded]
+
+
 def test_no_conformance_case_is_an_error(tmp_path):
     found = findings_of(tmp_path, [case / "model.onnx" for case in CASES])
     blamed = {case: errors(findings) for case, findings in zip(CASES, found, strict=True)}

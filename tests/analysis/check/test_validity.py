@@ -181,6 +181,15 @@ CASES = {
         ("nonstandard", "#0", "two"),
         "goes by the weight itself",
     ),
+    "early constant type": (
+        model_of(
+            node("Constant", "", "s", value=to_tensor(np.int64([2]))),
+            node("Reshape", "x s", "y"),
+            opset=8,
+        ),
+        ("nonstandard", "#0", "s"),
+        "opset 9 allows it",
+    ),
     "dropout": (dropout(0.5, True), ("training-mode", "#0", "y"), "at random"),
     "batch norm": (batch_norm("y mean var", training_mode=1), ("training-mode", "#0", "y"), "own"),
     "old batch norm": (batch_norm("y a c d e", opset=13), ("training-mode", "#0", "y"), "own"),
