@@ -90,6 +90,7 @@ struct value *store_weight(struct store *store, const struct edge *edge, struct 
         error_prefix(error, "the weight \"%s\": ", edge->name);
         return NULL;
     }
+    entry->value->buffer->is_weight = true;
     list_add(&store->loaded, entry);
     return value_retain(entry->value);
 }
@@ -108,8 +109,10 @@ void store_keep(struct store *store, const struct edge *edge, const struct value
 {
     struct entry *entry = &store->weights[edge->id];
     entry_drop(&store->loaded, entry);
-    if ((entry->value = value_retain(value)))
-        list_add(&store->loaded, entry);
+    if (!(entry->value = value_retain(value)))
+        return;
+    value->buffer->is_weight = true;
+    list_add(&store->loaded, entry);
 }
 
 bool store_is_ever_set(const struct store *store, const struct edge *edge)

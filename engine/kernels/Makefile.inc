@@ -3,6 +3,7 @@ libengine_a_SOURCES += %D%/each_real.h
 libengine_a_SOURCES += %D%/exponential.h
 libengine_a_SOURCES += %D%/lanes.h
 libengine_a_SOURCES += %D%/machine.c %D%/machine.h
+libengine_a_SOURCES += %D%/prepared.c %D%/prepared.h
 libengine_a_SOURCES += %D%/team.c %D%/team.h
 libengine_a_SOURCES += %D%/vector_math.h
 libengine_a_SOURCES += %D%/array/cells.c %D%/array/cells.h

@@ -145,6 +145,8 @@ const struct value *attr_tensor(struct op_parse *parse, const char *name)
         value_lend(parse->arena, stored_load(attribute->tensor, NULL, parse->error), parse->error);
     if (!tensor)
         error_prefix(parse->error, "the attribute %s: ", name);
+    else
+        tensor->buffer->is_weight = true;
     return tensor;
 }
 

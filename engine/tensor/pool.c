@@ -214,6 +214,7 @@ void buffer_release(struct buffer *buffer)
         return;
     free(buffer->strings);
     buffer_release(buffer->mirror);
+    buffer_release(buffer->prepared);
     struct pool *pool = buffer->pool;
     if (pool)
         pool->live -= buffer->capacity + OVERHEAD + buffer->strings_size;

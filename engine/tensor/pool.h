@@ -16,6 +16,10 @@ struct buffer {
     char *strings;   /* what the elements of a string tensor point into */
     size_t strings_size;
     struct buffer *mirror; /* a copy of the filled bytes on a GPU, or NULL */
+    bool is_weight;        /* its elements serve in every pass */
+    struct buffer
+        *prepared; /* the same in the layout that a kernel wants: see kernels/prepared.h */
+    uint64_t form; /* of a prepared buffer: which layout, of which part */
     struct buffer *next_free;
 };
 
