@@ -54,7 +54,7 @@ installcheck-local:
 	$(DESTDIR)$(bindir)/onnxview$(EXEEXT) --demo -c 'assert argmax(probabilities) == 7'
 
 bench: all obtain-models $(TEST_PYTHONS)
-	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) $(srcdir)/%D%/bench/bench.py --program ./onnxview --models $(MODELS) $(NAMES)
+	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) $(srcdir)/%D%/bench/bench.py --program ./onnxview --models $(MODELS) $(or $(CASES),$(NAMES))
 	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) $(srcdir)/%D%/bench/screen.py --program ./onnxview
 
 distclean-local:

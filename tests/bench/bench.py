@@ -6,6 +6,7 @@ A ratio is our time over the peer's. Nothing fails for being slow.
 
 import argparse
 import os
+import re
 import sys
 import tempfile
 from functools import partial
@@ -16,11 +17,21 @@ import numpy as np
 import onnxruntime
 from measure import Failure, Peer, fastest, our_pass, run_commands, run_process, usable_cores
 
-# The most that a pass may take, against onnxruntime's with graph optimisation off.
-PASS_TARGETS = dict.fromkeys(
-    ["resnet50", "mobilenetv2", "bert-base", "vit-base", "distilgpt2"], 1.2
-)
-PASS_TARGETS |= dict.fromkeys(["minilm-int8", "minilm-4bit", "forest", "lstm"], 2)
+# The most that a pass may take, against onnxruntime's with all its optimisation on.
+PASS_TARGETS = {
+    "bert-base": 1.05,
+    "decoder-fp32-1": 1.05,
+    "decoder-fp32-60": 1.05,
+    "t5-small-encoder": 1.1,
+    "t5-small-decoder-merged": 1.1,
+    "resnet50": 1.2,
+    "mobilenetv2": 1.5,
+    "minilm-int8": 1.3,
+    "decoder-int4-1": 1.3,
+    "decoder-int4-60": 1.3,
+}
+OTHER_PASSES = "vit-base", "distilgpt2", "minilm-4bit", "forest", "lstm"
+OTHER_TARGET = 2
 OPERATOR_TARGET, OPERATOR_SHARE = 2, 0.02
 ROUND_MS = 700
 
@@ -44,31 +55,53 @@ def print_operators(ours, theirs):
         peer, share = theirs.ops[op], ms / ours.ops.total()
         if share >= OPERATOR_SHARE or peer >= OPERATOR_SHARE * theirs.ms:
             ratio = f"{ms / peer:6.2f}  {at_most(ms / peer, OPERATOR_TARGET):10}" if peer else ""
-            print(f"  {op:25} {share:4.0%} {ms:9.2f} {peer:9.2f} {ratio}".rstrip())
+            print(f"  {op[:30]:30} {share:4.0%} {ms:9.2f} {peer:9.2f} {ratio}".rstrip())
+
+
+def decoder(args, scratch, kind, tokens):
+    """One token follows a prompt of 60. The untrained llama-* have SmolLM2's layer sizes."""
+    name = f"smollm2-{kind}" if (args.models / f"smollm2-{kind}").exists() else f"llama-{kind}"
+    past = 60 if tokens == 1 else 0
+    return made.decoder_pass(scratch / name, obtained(args, name), past, tokens)
+
+
+def pass_folder(args, scratch, name):
+    if match := re.fullmatch(r"decoder-(\w+)-(\d+)", name):
+        return decoder(args, scratch, match[1], int(match[2]))
+    if name == "forest":
+        return made.forest(scratch / name)
+    if name == "distilgpt2":
+        return made.decoding_step(scratch / name, obtained(args, name))
+    return obtained(args, name)
 
 
 def passes(args, scratch, name):
-    folder = made.forest(scratch / name) if name == "forest" else obtained(args, name)
-    if name == "distilgpt2":
-        folder = made.decoding_step(scratch / name, folder)
-    target = PASS_TARGETS.get(name, 2)
-    print(f"{name:24} threads   ours ms   peer ms  ratio  {'target':10} optimised  ratio")
+    folder = pass_folder(args, scratch, name)
+    target = PASS_TARGETS.get(name, OTHER_TARGET)
+    title = name if folder.name == name else f"{name} ({folder.name})"
+    print(f"{title:29} threads   ours ms   peer ms  ratio")
     for threads in args.threads:
         runs = max(3, min(50, int(ROUND_MS / our_pass(args.program, folder, threads, 1).ms)))
-        plain, optimised = Peer(folder, threads, False), Peer(folder, threads, True)
-        ours, theirs, operators, best = fastest(
-            args.rounds,
+        measurements = [
             partial(our_pass, args.program, folder, threads, runs),
-            partial(plain.whole, runs),
-            partial(plain.by_operator, runs),
-            partial(optimised.whole, runs),
-        )
+            partial(Peer(folder, threads, optimised=True).whole, runs),
+        ]
+        if args.operators:
+            measurements.append(partial(Peer(folder, threads, optimised=False).by_operator, runs))
+        ours, theirs, *operators = fastest(args.rounds, *measurements)
         ratio = ours.ms / theirs.ms
         print(
-            f"{'a pass':24} {threads:7} {ours.ms:9.2f} {theirs.ms:9.2f} {ratio:6.2f}  "
-            f"{at_most(ratio, target):10} {best.ms:9.2f} {ours.ms / best.ms:6.2f}"
+            f"{'a pass':29} {threads:7} {ours.ms:9.2f} {theirs.ms:9.2f} {ratio:6.2f}  "
+            f"{at_most(ratio, target)}"
         )
-        print_operators(ours, operators)
+        if operators:
+            print_operators(ours, *operators)
+
+
+def table(args, scratch):
+    for name in PASS_TARGETS:
+        (scratch / name).mkdir()
+        passes(args, scratch / name, name)
 
 
 def opening(args, _):
@@ -232,11 +265,10 @@ def huge_weights(args, scratch):
     print(f"  runs under --memory 2G in {run.ms / 1e3:.1f} s and {run.peak_mb:.0f} MB")
 
 
-CASES = {"open": opening, "diagnose": diagnosing}
-CASES |= {name: partial(passes, name=name) for name in PASS_TARGETS}
-CASES |= {"first": first_steps}
+CASES = {"open": opening, "diagnose": diagnosing, "table": table}
+CASES |= {name: partial(passes, name=name) for name in OTHER_PASSES}
 CASES |= {"watch": watching, "nodes": many_nodes, "loop": long_loop, "weights": huge_weights}
-CASES |= {"scaling": scaling}
+CASES |= {"scaling": scaling, "first": first_steps}
 
 
 def main():
@@ -245,7 +277,14 @@ def main():
     parser.add_argument("--models", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--rounds", type=int, default=3, metavar="N")
     parser.add_argument("--threads", type=int, action="append", help="default: 1, and all")
-    parser.add_argument("names", nargs="*", metavar="NAME", help="a case, or any model in FOLDER")
+    parser.add_argument(
+        "--operators",
+        action="store_true",
+        help="also time each operator, against onnxruntime's with its optimisation off",
+    )
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="a case, a row of `table`, or any model in FOLDER"
+    )
     args = parser.parse_args()
     args.program = args.program.resolve()
     args.threads = args.threads or sorted({1, usable_cores()})

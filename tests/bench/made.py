@@ -1,5 +1,7 @@
 """Models that are made here: each function fills a folder as tests/models/obtain.py would."""
 
+import shutil
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -77,11 +79,30 @@ def decoding_step(folder, source):
     """The decoder in `source` with one new token for one sequence."""
     folder.mkdir()
     for file in source.glob("model.onnx*"):
-        (folder / file.name).write_bytes(file.read_bytes())
+        shutil.copy(file, folder)
     inputs = {name: value[:1] for name, value in np.load(source / "inputs.npz").items()}
     past = inputs["attention_mask"].shape[1] - inputs["input_ids"].shape[1]
     for name, length in {"input_ids": 1, "position_ids": 1, "attention_mask": past + 1}.items():
         inputs[name] = inputs[name][:, :length]
+    np.savez(folder / "inputs.npz", **inputs)
+    return folder
+
+
+def decoder_pass(folder, source, past, tokens):
+    """The decoder in `source` with `tokens` new tokens, after `past` made-up ones in its cache."""
+    folder.mkdir()
+    for file in source.glob("model.onnx*"):
+        shutil.copy(file, folder)
+    random = np.random.default_rng(0)
+    inputs = dict(np.load(source / "inputs.npz"))
+    for name, value in inputs.items():
+        if name.startswith("past_key_values"):
+            _, heads, _, size = value.shape
+            inputs[name] = random.standard_normal((1, heads, past, size)).astype(value.dtype)
+    inputs["input_ids"] = random.integers(100, 10_000, (1, tokens))
+    inputs["attention_mask"] = np.ones((1, past + tokens), np.int64)
+    if "position_ids" in inputs:
+        inputs["position_ids"] = np.arange(past, past + tokens)[None]
     np.savez(folder / "inputs.npz", **inputs)
     return folder
 
