@@ -14,8 +14,9 @@ static void add_ranking(struct reply *parent, const struct ranking *ranking)
     struct reply *rows = reply_list(answer, "rows");
     for (int i = 0; i < ranking->count && i < MOST_ANSWERS; i++) {
         struct reply *row = reply_object(
-            rows, NULL, "  \v{share:percent}\t{@time}{share:bar}{@}\v{@dim}{index}{@}\t{name}");
+            rows, NULL, "  \v{share:percent}\t{@time}{bar:bar}{@}\v{@dim}{index}{@}\t{name}");
         reply_real(row, "share", ranking->rows[i].share);
+        reply_real(row, "bar", ranking->rows[i].share / ranking->rows[0].share);
         reply_int(row, "index", ranking->rows[i].index);
         reply_string(row, "name", ranking->rows[i].name.text);
     }

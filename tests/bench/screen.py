@@ -22,14 +22,14 @@ FIRST_SCREEN_MS, KEY_MS = 1000, 16
 QUIET = 0.03  # seconds without output, after which a frame is whole
 
 
-def long_model(folder):
-    """Residual blocks of ten nodes, in a hundred scopes."""
+def long_model(folder, scoped=True):
+    """Residual blocks of ten nodes, in a hundred scopes or in none."""
     nodes = []
     for i in range(NODES):
         inputs = [f"t{i}", f"t{i - 9}"] if i % 10 == 9 else [f"t{i}"]
         op = "Add" if i % 10 == 9 else "Tanh"
         name = f"/stage{i // 1000}/block{i // 10 % 100}/{op}_{i}"
-        nodes.append(node(op, inputs, [f"t{i + 1}"], name=name))
+        nodes.append(node(op, inputs, [f"t{i + 1}"], name=name if scoped else ""))
     return save(folder, make_model(nodes, {"t0": (F32, [1, 16])}, f"t{NODES}"), "long.onnx")
 
 
@@ -86,6 +86,15 @@ def time_long_model(program, folder):
     return results
 
 
+def time_unscoped_model(program, folder):
+    model = long_model(folder, scoped=False)
+    start = time.perf_counter()
+    with Terminal([program, model], folder, 200, 60) as t:
+        t.sees("x10000", "q quit")
+        millis = 1000 * (time.perf_counter() - start)
+    return [report("100,000 nodes without scopes: first screen", millis, FIRST_SCREEN_MS)]
+
+
 def time_wide_model(program, folder):
     with Terminal([program, wide_model(folder)], folder, 200, 60) as t:
         t.sees("q quit").press("s2").sees("shrunk")
@@ -101,7 +110,8 @@ def main():
     program = parser.parse_args().program.resolve()
     print(f"The screen at 200x60; a key's time is the median of {REPEATS}.")
     with tempfile.TemporaryDirectory() as folder:
-        results = time_long_model(program, folder) + time_wide_model(program, folder)
+        timers = time_long_model, time_unscoped_model, time_wide_model
+        results = [met for timer in timers for met in timer(program, folder)]
     return 0 if all(results) else 1
 
 

@@ -49,12 +49,13 @@ def test_a_quantised_weight_counts_in_the_module_that_uses_it(screen, tmp_path):
         node("DequantizeLinear", "codes scale", "w", name="w_DequantizeLinear"),
         node("Neg", "x", "a", name="/stem/Neg"),
         node("Abs", "a", "b", name="/stem/Abs"),
-        node("MatMul", "b w", "c", name="/dense/MatMul"),
+        node("Identity", "b", "ready", name="dense.weight_scale_node"),
+        node("MatMul", "ready w", "c", name="/dense/MatMul"),
         node("Relu", "c", "y", name="/dense/Relu"),
     ]
     weights = {"codes": np.ones((4, 100), np.int8), "scale": np.float32(1)}
     t = screen(save(tmp_path, make_model(nodes, X, "y", weights)))
-    t.sees("dense +3 nodes, 401 params", "stem +2 nodes$")
+    t.sees("dense +4 nodes, 401 params", "stem +2 nodes$")
 
 
 def test_an_exported_node_without_a_namespace_goes_by_its_weight(tmp_path):

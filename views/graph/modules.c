@@ -66,6 +66,17 @@ static const struct module *common_module(const struct module *a, const struct m
     return a ? a : b;
 }
 
+/* Quantisers name their nodes after a weight, as in fc.bias_scale. This is the innermost module
+ * around `inner` that such a name starts with, if that lies deeper than `usual`. */
+static const struct module *module_in_name(const struct node *node, const struct module *inner,
+                                           const struct module *usual)
+{
+    for (; inner->depth > usual->depth; inner = inner->parent)
+        if (text_starts_with(node->name, inner->path) && node->name[strlen(inner->path)] == '.')
+            return inner;
+    return usual;
+}
+
 /* Optimisers and quantisers make nodes without a scope. So that those split no module, each goes
  * into the innermost one that holds the scoped nodes before and after it in the flow of data. */
 bool modules_assign(struct modules *modules, const struct node *const *nodes, int count)
@@ -90,7 +101,7 @@ bool modules_assign(struct modules *modules, const struct node *const *nodes, in
         const struct module *next = *node->scope         ? of_node[node->id]
                                     : after[node->index] ? after[node->index]
                                                          : &modules->root;
-        of_node[node->id] = common_module(of_node[node->id], next);
+        of_node[node->id] = module_in_name(node, next, common_module(of_node[node->id], next));
         for (int need = 0; need < node->need_count; need++) {
             const struct node *source = node_source(node, need);
             if (source)

@@ -43,7 +43,7 @@ void answer_draw(struct pen *pen, const struct ranking *ranking, int lines)
         pen_field(pen, i ? STYLE_PLAIN : STYLE_BOLD, label_printf("%.1f%%", 100 * row->share).text,
                   SHARE_WIDTH, FIT_RIGHT);
         pen->x++;
-        pen_bar(pen, STYLE_TIME, row->share, bar);
+        pen_bar(pen, STYLE_TIME, row->share / ranking->rows[0].share, bar);
         if (has_values)
             pen_field(pen, STYLE_DIM, label_real(row->value, 3).text, VALUE_WIDTH + 1, FIT_RIGHT);
     }

@@ -126,8 +126,10 @@ static void fill(struct screen *screen, struct sheet *sheet)
 
 static struct label label_verdict(const struct reply *reply)
 {
+    enum { LONGEST_PATH = 32 };
     const char *verdict = field_text(reply, "verdict"), *other = field_text(reply, "other");
-    other = strlen(other) > 32 ? path_base(other) : other;
+    while (strlen(other) > LONGEST_PATH && strchr(other, '/'))
+        other = strchr(other, '/') + 1;
     return strcmp(verdict, "agrees") == 0 ? label_printf("Agrees with %s, within tolerance", other)
            : strcmp(verdict, "differs") == 0 ? label_printf("Differs from %s", other)
            : strcmp(verdict, "drifts") == 0

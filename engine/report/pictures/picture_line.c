@@ -87,7 +87,7 @@ bool picture_draw_line(const struct machine *machine, const struct value *tensor
         picture->pixels = calloc((size_t)width * (size_t)height, sizeof *picture->pixels);
     if (picture->low > picture->high)
         picture->low = picture->high = NAN;
-    for (int x = 0; picture->pixels && x < width; x++)
+    for (int x = 0; spans && picture->pixels && x < width; x++)
         draw_column(picture, spans, x);
     free(spans);
     return picture->pixels || (cancelled ? error_interrupted(error) : error_no_memory(error));

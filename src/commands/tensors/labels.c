@@ -45,8 +45,10 @@ static bool labels_command(struct invocation *invocation)
     struct reply *all = reply_list(reply, "labels"), *shown = reply_list(reply, "_first");
     for (int64_t i = 0; i < labels->count; i++) {
         reply_string(all, NULL, labels->names[i]);
-        if (i <= MOST_SHOWN)
-            reply_string(shown, NULL, i < MOST_SHOWN ? labels->names[i] : "...");
+        if (i < MOST_SHOWN)
+            reply_printf(shown, NULL, "\"%s\"", labels->names[i] ? labels->names[i] : "");
+        else if (i == MOST_SHOWN)
+            reply_string(shown, NULL, "...");
     }
     reply_layout(reply, labels->count ? "{count:+label} from {source}: {_first}"
                                       : "the model has no labels in it or beside it; `labels FILE` "
