@@ -59,8 +59,7 @@ def main() -> None:
     options = parser.parse_args()
     command = [options.program.resolve(), "--demo"]
     with tempfile.TemporaryDirectory() as home, Terminal(command, home, 132, 36) as terminal:
-        terminal.sees("q quit").press(":run\r").sees("finished")
-        terminal.press("restart\rbreak #12\rstep 7\rprint $out[0, 0, 7, :5]\r\x1b")
+        terminal.sees("q quit").press(":break #12\rstep 7\rprint $out[0, 0, 7, :5]\r\x1b")
         terminal.sees(r"f32\[5\]", "q quit", "▀")
         while terminal.read(0.5):
             pass

@@ -138,6 +138,20 @@ static const char *metadata_of(const struct model *model, const char *key)
     return NULL;
 }
 
+/* PaddleOCR lists its characters a line each, and puts CTC's blank before and a space after them.
+ */
+static bool adopt_characters(struct glossary *glossary, const char *characters, struct error *error)
+{
+    struct text lines = { 0 };
+    text_printf(&lines, "<blank>\n%s%s<space>", characters,
+                text_ends_with(characters, "\n") ? "" : "\n");
+    struct glossary_source source = { SOURCE_SOUGHT, .name = "the model's metadata \"character\"" };
+    bool ok = lines.failed ? error_no_memory(error)
+                           : adopt_labels(glossary, text_string(&lines), source, error);
+    text_free(&lines);
+    return ok;
+}
+
 static bool adopt_metadata(struct glossary *glossary, const struct model *model,
                            struct error *error)
 {
@@ -150,7 +164,9 @@ static bool adopt_metadata(struct glossary *glossary, const struct model *model,
                          (struct glossary_source){ SOURCE_SOUGHT, .name = name.text }, error))
             return true;
     }
-    return false;
+    const char *characters = metadata_of(model, "character");
+    return characters && error->kind != ERROR_MEMORY &&
+           adopt_characters(glossary, characters, error);
 }
 
 bool glossary_find_labels(struct glossary *glossary, const struct model *model, struct error *error)

@@ -50,6 +50,7 @@ def test_labels_are_found_in_the_metadata_and_around_the_model(tmp_path):
     (inner / "labels.txt").write_text("d\n\nf\n")
     assert ranked(classifier(inner)) == ["f", "d", None]
     assert ranked(classifier(inner, names=repr(BY_NUMBER)))[0] == "Möwe"
+    assert ranked(classifier(inner, character="疗\n")) == ["<space>", "<blank>", "疗"]
 
 
 @pytest.mark.parametrize(

@@ -224,7 +224,8 @@ static struct label label_totals(const struct item *item, int width)
 {
     struct label nodes = label_plural(item->nodes, "node");
     struct label both =
-        label_printf("%s, %s params", nodes.text, label_count(item->parameters).text);
+        label_printf("%s, %s param%s", nodes.text, label_count(item->parameters).text,
+                     item->parameters == 1 ? "" : "s");
     return item->parameters > 0 && (int)strlen(both.text) <= width ? both : nodes;
 }
 

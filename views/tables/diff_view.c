@@ -165,13 +165,15 @@ static void draw_output(struct pen *pen, const struct reply *reply)
     double apart = field_number(worst, "max_abs"), top1 = field_number(worst, "top1");
     if (!(apart > 0))
         return;
-    pen_printf(pen, STYLE_PLAIN, "The output %s differs by up to %s", field_text(worst, "tensor"),
-               label_real(apart, 3).text);
+    struct text words = { 0 };
+    text_printf(&words, "The output %s differs by up to %s", field_text(worst, "tensor"),
+                label_real(apart, 3).text);
     if (isfinite(decibels(worst, total)))
-        pen_printf(pen, STYLE_PLAIN, ", at %.1f dB", decibels(worst, total));
+        text_printf(&words, ", at %.1f dB", decibels(worst, total));
     if (!isnan(top1))
-        pen_printf(pen, STYLE_PLAIN, "; top-1 agrees in %g%%", floor(1e3 * top1) / 10);
-    pen_newline(pen);
+        text_printf(&words, "; top-1 agrees in %g%%", floor(1e3 * top1) / 10);
+    pen_paragraph(pen, STYLE_PLAIN, text_string(&words));
+    text_free(&words);
 }
 
 /* The cause, the suspects and what it does to the outputs. A table leaves them half of the lines.

@@ -64,7 +64,8 @@ const struct command labels_commands[] = {
       .help = "Reads class names, which `top` and the end of a run then show. FILE has a name on "
               "each line, or is Hugging Face's config.json, or a JSON list or dictionary. Unless "
               "one is given, names come from the model's metadata (names, id2label, labels, "
-              "classes or class_names), from labels.txt, classes.txt, imagenet_classes.txt, "
+              "classes, class_names or PaddleOCR's character), from labels.txt, classes.txt, "
+              "imagenet_classes.txt, "
               "synset.txt or labels.json beside it, or from config.json there or one folder up. "
               "Alone, it shows those in use.",
       .example = "labels",
