@@ -1,6 +1,7 @@
 libengine_a_SOURCES += %D%/axis_split.h
 libengine_a_SOURCES += %D%/each_real.h
 libengine_a_SOURCES += %D%/exponential.h
+libengine_a_SOURCES += %D%/instructions.c %D%/instructions.h
 libengine_a_SOURCES += %D%/lanes.h
 libengine_a_SOURCES += %D%/machine.c %D%/machine.h
 libengine_a_SOURCES += %D%/prepared.c %D%/prepared.h
