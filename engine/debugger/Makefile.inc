@@ -5,6 +5,7 @@ libengine_a_SOURCES += %D%/checkpoints.c %D%/checkpoints.h
 libengine_a_SOURCES += %D%/debugger.c %D%/debugger.h
 libengine_a_SOURCES += %D%/load_inputs.c %D%/load_inputs.h
 libengine_a_SOURCES += %D%/load_table.c %D%/load_table.h
+libengine_a_SOURCES += %D%/load_text.c %D%/load_text.h
 libengine_a_SOURCES += %D%/match_names.c %D%/match_names.h
 libengine_a_SOURCES += %D%/moves.c
 libengine_a_SOURCES += %D%/override.c

@@ -114,8 +114,9 @@ static const struct device *open_plainly(struct devices *devices, const char *na
 {
     struct backend backend = { .kind = foreign_runtime_in(name), .child = &devices->child };
     struct label version;
-    return backend_check(&backend, &version, error) ? foreign_open(devices, name, &backend, error)
-                                                    : NULL;
+    return backend.kind && backend_check(&backend, &version, error)
+               ? foreign_open(devices, name, &backend, error)
+               : NULL;
 }
 
 /* Our own random operators draw the same numbers again, which going back relies on. */

@@ -8,6 +8,7 @@ CHILD_FILES += %D%/child/__main__.py
 CHILD_FILES += %D%/child/protocol.py
 CHILD_FILES += %D%/child/sessions.py
 CHILD_FILES += %D%/child/use_onnxruntime.py
+CHILD_FILES += %D%/child/use_tokenizers.py
 EXTRA_DIST += $(CHILD_FILES)
 BUILT_SOURCES += generated/child.inc
 %D%/child_program.$(OBJEXT): generated/child.inc

@@ -7,21 +7,6 @@
 #include "engine/model/preprocessor.h"
 #include "src/commands/arguments.h"
 
-const struct command_option image_option_table[] = {
-    { "--layout", "nchw|nhwc" },
-    { "--bgr", NULL },
-    { "--resize", "bicubic|bilinear|opencv" },
-    { "--scale", "S" },
-    { "--mean", "M" },
-    { "--std", "D" },
-    { "--imagenet", NULL },
-    { "--crop", "[FRACTION]" },
-    { "--letterbox", NULL },
-    { "--no-exif", NULL },
-    { "--preprocessor", "[FILE]" },
-    { 0 },
-};
-
 /* One number or three, each of which may be a fraction. */
 static bool read_numbers(const char *text, struct per_channel *numbers, bool may_be_zero)
 {
@@ -136,11 +121,20 @@ static bool read_options(struct invocation *invocation, struct image_options *op
            read_per_channel(invocation, "--std", false, &options->deviation);
 }
 
+bool any_image_option_given(const struct invocation *invocation)
+{
+    static const struct command_option options[] = { IMAGE_OPTIONS };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (option_given(invocation, options[i].name))
+            return true;
+    return false;
+}
+
 bool read_image_options(struct invocation *invocation, const char *path, bool of_folder,
                         const struct image_options **options)
 {
     *options = NULL;
-    if (!any_option_given(invocation))
+    if (!any_image_option_given(invocation))
         return true;
     if (of_folder ? !path_is_folder(path) : !image_is_format(format_of(path)))
         return error_fail(

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/debugger/load_inputs.h"
+#include "engine/debugger/load_text.h"
 #include "engine/formats/format.h"
 #include "engine/model/select.h"
 #include "src/commands/arguments.h"
@@ -138,16 +139,53 @@ static bool give_named(struct invocation *invocation, const char *name)
            give_source(invocation, edge, path, options);
 }
 
-static bool input_command(struct invocation *invocation)
+/* A command is one line, so \n stands for a line break, and \\ for a backslash. */
+static char *unescaped(char *text)
 {
-    const char *name = take_input_name(invocation);
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        bool is_escape = *from == '\\' && (from[1] == 'n' || from[1] == '\\');
+        from += is_escape;
+        *to++ = (char)(is_escape && *from == 'n' ? '\n' : *from);
+    }
+    *to = '\0';
+    return text;
+}
+
+static bool give_text(struct invocation *invocation, const char *name)
+{
+    const struct edge *edge = name ? find_input(invocation, name) : NULL;
+    const char *tokenizer = NULL;
+    if (any_image_option_given(invocation))
+        return error_fail(invocation->error, ERROR_USAGE, "--text takes no options of a picture");
+    if (*invocation->arguments)
+        return error_fail(invocation->error, ERROR_USAGE,
+                          "\"%s\" was not expected; put the whole text in quotes",
+                          invocation->arguments);
+    return (edge || !name) && option_path(invocation, "--tokenizer", &tokenizer) &&
+           debugger_load_text(invocation->debugger, edge,
+                              unescaped(option_text(invocation, "--text")), tokenizer,
+                              &invocation->notes, invocation->error);
+}
+
+static bool give_arguments(struct invocation *invocation, const char *name)
+{
+    if (option_given(invocation, "--tokenizer"))
+        return error_fail(invocation->error, ERROR_USAGE, "--tokenizer goes with --text");
     if (!*invocation->arguments)
         return fail_usage(invocation);
     char *colon = name ? find_file_end(invocation) : NULL;
     bool is_glob =
         name && strchr(name, '*') && *name != '`' && !inputs_named(invocation->model, name);
-    if (invocation->error->kind == ERROR_MEMORY ||
-        !(colon || is_glob ? give_matching(invocation, name, colon) : give_named(invocation, name)))
+    return invocation->error->kind != ERROR_MEMORY &&
+           (colon || is_glob ? give_matching(invocation, name, colon)
+                             : give_named(invocation, name));
+}
+
+static bool input_command(struct invocation *invocation)
+{
+    const char *name = take_input_name(invocation);
+    if (!(option_given(invocation, "--text") ? give_text : give_arguments)(invocation, name))
         return false;
     invocation->session->said_made_up = false;
     return list_inputs(invocation);
@@ -175,7 +213,7 @@ static bool dim_command(struct invocation *invocation)
 const struct command input_commands[] = {
     { .name = "input",
       .usage = "[NAME=]SOURCE",
-      .options = image_option_table,
+      .options = OPTIONS(IMAGE_OPTIONS, { "--text", "TEXT" }, { "--tokenizer", "FILE" }),
       .summary = "give the model an input",
       .help =
           "SOURCE is a file (.npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin "
@@ -193,6 +231,9 @@ const struct command input_commands[] = {
           "all to ImageNet's. "
           "Without --scale, floats run from 0 to 1, unless a mean or a std is above 1. "
           "--preprocessor takes all of this from the model's preprocessor_config.json. "
+          "In place of a SOURCE, --text \"...\" gives token ids, masks and positions, through the "
+          "tokenizer.json beside the model or one folder up; this needs Python's tokenizers "
+          "package. "
           "An input that is not given is made up, seeded and legal. The run restarts.",
       .example = "input image=zeros",
       .completes = COMPLETE_INPUTS | COMPLETE_FILES,

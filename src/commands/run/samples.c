@@ -58,7 +58,7 @@ static bool sample_command(struct invocation *invocation)
 const struct command samples_commands[] = {
     { .name = "samples",
       .usage = "[FOLDER|FILE]",
-      .options = image_option_table,
+      .options = OPTIONS(IMAGE_OPTIONS),
       .summary = "give the model many inputs",
       .help = "Each file or sub-folder of FOLDER is one sample, in natural order. In a .npy or "
               ".npz FILE the first axis counts the samples, and in Polygraphy's .json the "
