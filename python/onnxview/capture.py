@@ -47,7 +47,7 @@ class CaptureWarning(UserWarning):
 
 
 def _onnxruntime() -> Any:
-    """From 1.32 on it reports its use over the network, unless told not to before it is imported."""
+    """From 1.32 on it reports its use over the network, unless told not to before its import."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime  # type: ignore[import-untyped]

@@ -113,8 +113,9 @@ static bool judge_own(struct differ *differ, const struct result *result, struct
     bool judged = history->drawn.edge
                       ? own.mismatch.text[0] && !history->spans && !node->subgraph_count
                       : !history->lost && !is_clamped(differ, node);
+    bool tipped_inside = history->tip.edge && history->tip.edge->graph->depth > node->graph->depth;
     if (is_compared_inside(differ, node) && !differ->has_fault &&
-        (history->drift.edge || history->tip.edge))
+        (history->drift.edge || tipped_inside))
         judged = false;
     if (!row->own.over_at)
         differ->edges[result->edge->id].tolerance = tolerance;

@@ -1,7 +1,6 @@
 """A verdict of `diff` says no more than its experiments have shown."""
 
 import numpy as np
-
 import pytest
 from harness import ask, floats, make_model, node, save, show
 from networks import X, attention, decoder, loop, scaled
