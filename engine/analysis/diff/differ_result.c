@@ -88,6 +88,17 @@ static bool is_compared_inside(const struct differ *differ, const struct node *n
     return covered;
 }
 
+/* Where each node inside it is right, what their rounding has grown to is not its doing. In another
+ * model, it may still take another branch or count, if nothing inside was seen to drift. */
+static bool inherits_from_inside(const struct differ *differ, const struct history *history,
+                                 const struct node *node)
+{
+    bool tipped = history->tip.edge && history->tip.edge->graph->depth > node->graph->depth;
+    bool unseen = history->adopted.edge && differ->diff->narrowed;
+    return is_compared_inside(differ, node) && !differ->has_fault &&
+           (differ->side->run_mode || history->drift.edge || tipped || unseen);
+}
+
 /* Whether the node gives another result from the same inputs. */
 static bool judge_own(struct differ *differ, const struct result *result, struct diff_row *row,
                       bool masked)
@@ -108,18 +119,15 @@ static bool judge_own(struct differ *differ, const struct result *result, struct
                                    .cosine = NAN,
                                    .sqnr_db = NAN };
 
-    /* A draw has a shape to keep. What has grown over a loop's iterations is not the loop's doing.
-     */
+    /* A draw has a shape to keep. */
     bool judged = history->drawn.edge
                       ? own.mismatch.text[0] && !history->spans && !node->subgraph_count
                       : !history->lost && !is_clamped(differ, node);
-    bool tipped_inside = history->tip.edge && history->tip.edge->graph->depth > node->graph->depth;
-    if (is_compared_inside(differ, node) && !differ->has_fault &&
-        (history->drift.edge || tipped_inside))
+    if (inherits_from_inside(differ, history, node))
         judged = false;
     if (!row->own.over_at)
         differ->edges[result->edge->id].tolerance = tolerance;
-    if (judged || !history->drawn.edge)
+    if (judged || (!history->drawn.edge && (own.agrees || is_clamped(differ, node))))
         record(differ, result->edge, &row->own, &own, judged);
     differ->has_fault |= judged && !own.agrees;
     return judged && !own.agrees;
@@ -133,25 +141,46 @@ static bool holds_whole_numbers(const struct value *value)
     return whole;
 }
 
-/* Notes where an inherited error first rose over its tolerance, and where it changed whole numbers.
- * True where we are to go on from `theirs`, since its integers or its length are not ours. */
+/* Notes where whole numbers began to differ, and which of those places changed a length. That is of
+ * our own run, unless random draws have made it say nothing. */
+static void trace_tips(struct differ *differ, const struct result *result,
+                       const struct value *theirs)
+{
+    struct history *history = result->history;
+    const struct value *ours = history->random ? result->in_step : result->ours;
+    struct comparison exact = { .agrees = true };
+    if (history->resized.edge)
+        return;
+    if (holds_whole_numbers(theirs) && holds_whole_numbers(ours))
+        exact = compare_across(theirs, ours, (struct tolerance){ 0 }, false);
+    if (!exact.agrees && !history->tipped && !history->codes)
+        history->tip = differ_sight(differ, result->edge, &exact);
+    history->tipped = !exact.agrees;
+    if (ours->kind == VALUE_TENSOR && theirs->kind == VALUE_TENSOR &&
+        !shape_equal(&ours->shape, &theirs->shape))
+        history->resized = history->tip;
+}
+
+/* Notes where an inherited error first rose over its tolerance. True where we are to go on from
+ * `theirs`, since its integers or its length are not ours. */
 static bool trace_inherited(struct differ *differ, const struct result *result,
                             const struct value *theirs, const struct comparison *total)
 {
     struct history *history = result->history;
     bool resized = total->mismatch.text[0];
-    bool tipped = (resized || total->max_abs > 0) && holds_whole_numbers(theirs) &&
-                  holds_whole_numbers(result->in_step);
-    if (tipped && !history->tipped && !history->codes && !history->resized.edge)
-        history->tip = differ_sight(differ, result->edge, total->agrees ? NULL : total);
-    history->tipped = tipped;
+    trace_tips(differ, result, theirs);
+
+    /* Their integers may not suit our floats, as where they choose a piece of a spline. */
+    if (history->adopted.edge && isinf(total->max_abs) && result->in_step != result->ours)
+        return true;
     if (total->agrees)
         history->drift = (struct sighting){ 0 };
     else if (!history->drift.edge)
         history->drift = differ_sight(differ, result->edge, total);
 
-    bool adopts = !result->edge->graph->owner &&
-                  (resized || (tipped && !history->codes && !dtype_is_float(theirs->dtype)));
+    bool adopts =
+        !result->edge->graph->owner &&
+        (resized || (total->max_abs > 0 && !history->codes && !dtype_is_float(theirs->dtype)));
     if (adopts && !history->adopted.edge)
         history->adopted = history->drift.edge ? history->drift : history->tip;
     if (adopts && !differ->flip.edge)
@@ -223,10 +252,6 @@ static bool compare(struct differ *differ, struct result *result)
             reference == result->in_step ? total : compare_total(differ, result, result->in_step);
         adopts = !at_fault && trace_inherited(differ, result, result->other, &in_step);
     }
-    if (!history->resized.edge && (!history->random || adopts) && !out_of_step &&
-        result->ours->kind == VALUE_TENSOR && result->other->kind == VALUE_TENSOR &&
-        !shape_equal(&reference->shape, &result->other->shape))
-        history->resized = history->tip;
     if (is_output)
         judge_output(differ, result, reference, &total);
     if (adopts)
@@ -301,7 +326,8 @@ bool differ_follow_result(struct differ *differ, struct result *result, struct e
     if (!edge->graph->owner &&
         !replay_keep(&differ->in_step, edge, result->in_step, result->ours, error))
         return false;
-    return differ->other_is_wider || is_clamped(differ, completion->node) ||
-           replay_keep(&differ->own, edge, result->other ? result->other : result->again,
+    bool takes_theirs = result->other && !is_clamped(differ, completion->node);
+    return differ->other_is_wider ||
+           replay_keep(&differ->own, edge, takes_theirs ? result->other : result->again,
                        result->ours, error);
 }

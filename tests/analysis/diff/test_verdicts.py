@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ask, floats, make_model, node, save, show
+from harness import BOOL, F32, ask, floats, make_graph, make_model, node, save, show
 from networks import X, attention, decoder, loop, scaled
 from oracle import run_onnxruntime
 from test_diff import against, recorded, rows, run, write
@@ -188,6 +188,39 @@ def test_a_duration_that_is_rounded_up(tmp_path):
     theirs = {"a": a, "frames": np.ceil(a), "total": np.float32(6), "y": np.arange(6, dtype="f")}
     reply = saved(tmp_path, model, theirs, x)
     assert (reply["verdict"], reply["first"]["op"]) == ("drifts", "Ceil")
+
+
+def test_a_tipped_length_goes_on_through_a_filled_tensor(tmp_path):
+    x = np.float32([1.0001, 2, 0])
+    nodes = [
+        node("Abs", "x", "a"),
+        node("Greater", "a one", "k"),
+        node("Compress", "a k", "c"),
+        node("Shape", "c", "size"),
+        node("ConstantOfShape", "size", "zeros"),
+        node("Concat", "c zeros", "y", axis=0),
+    ]
+    model = make_model(nodes, {"x": x}, "y", {"one": np.float32(1)})
+    (reply,) = run(tmp_path, model, "diff f16", x=x, code=1)
+    assert (outcome(reply), reply["first"]["id"]) == (("drifts", [], None), "#1")
+
+
+def test_a_branch_is_not_blamed_for_a_tip_inside_it(tmp_path):
+    """An earlier tip has put the run inside the branch out of step."""
+    x = np.float32([1.0001, 2, 0])
+    inside = [node("Add", "c small", "s"), node("Greater", "s c", "b")]
+    branch = make_graph(inside, {}, {"b": (BOOL, ["n"])})
+    nodes = [
+        node("Abs", "x", "a"),
+        node("Greater", "a one", "k"),
+        node("Compress", "a k", "c"),
+        node("If", "yes", "y", then_branch=branch, else_branch=branch),
+    ]
+    weights = {"one": np.float32(1), "small": np.float32(1e-4), "yes": np.array(True)}
+    (reply,) = run(
+        tmp_path, make_model(nodes, {"x": (F32, [3])}, "y", weights), "diff f16", x=x, code=1
+    )
+    assert outcome(reply) == ("drifts", [], None)
 
 
 def quantized(zero):
