@@ -67,6 +67,10 @@ WRAP(int, posix_spawn, jail.locked, EACCES,
      (pid_t * child, const char *path, void *actions, void *attributes, char **arguments,
       char **environment),
      (child, path, actions, attributes, arguments, environment))
+WRAP(int, posix_spawnp, jail.locked, EACCES,
+     (pid_t * child, const char *name, void *actions, void *attributes, char **arguments,
+      char **environment),
+     (child, name, actions, attributes, arguments, environment))
 WRAP(zip_t *, zip_open, refuses(path) && (*code = ZIP_ER_OPEN), NULL,
      (const char *path, int flags, int *code), (path, flags, code))
 

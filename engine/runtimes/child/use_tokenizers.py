@@ -10,7 +10,7 @@ import tokenizers
 
 def encode(path: str, text: str) -> dict[str, Any]:
     """The whole text, with its special tokens. How to pad it is for the model to say."""
-    tokenizer = tokenizers.Tokenizer.from_file(path)
+    tokenizer: Any = tokenizers.Tokenizer.from_file(path)
     padding = tokenizer.padding
     if hasattr(tokenizer, "compile"):  # from version 1.0 on
         encoding = tokenizer.compile().encode(text, padding=None, truncation=None)

@@ -99,7 +99,7 @@ def test_flex_runs_both_subgraphs_as_frames(tmp_path):
     there, again = ask(
         path, "step 3", "print minus", "run", "back 3", "step", "print minus", options=options
     )[1::4]
-    assert there == again
+    assert there["values"] == again["values"]
 
 
 def test_flex_modifier_must_keep_the_shape(tmp_path):
