@@ -14,7 +14,8 @@ struct other_values {
                          const struct edge *edge, struct error *error);
     bool (*reclaim)(struct other_values *other); /* as the pool's */
     void (*destroy)(struct other_values *other);
-    bool is_current; /* our inputs are those that it has */
+    bool is_current;    /* our inputs are those that it has */
+    const char *remark; /* on a value that `get` has given, until the user has been told; or NULL */
 };
 
 struct runtime {

@@ -7,8 +7,12 @@ CHILD_FILES =
 CHILD_FILES += %D%/child/__main__.py
 CHILD_FILES += %D%/child/protocol.py
 CHILD_FILES += %D%/child/sessions.py
+CHILD_FILES += %D%/child/ort_optimizers.py
+CHILD_FILES += %D%/child/ort_values.py
 CHILD_FILES += %D%/child/use_onnxruntime.py
 CHILD_FILES += %D%/child/use_tokenizers.py
+CHILD_FILES += %D%/child/use_openvino.py
+CHILD_FILES += %D%/child/use_reference.py
 EXTRA_DIST += $(CHILD_FILES)
 BUILT_SOURCES += generated/child.inc
 %D%/child_program.$(OBJEXT): generated/child.inc

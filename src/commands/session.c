@@ -73,6 +73,15 @@ static void note_ignored(struct invocation *invocation)
     invocation->session->said_ignored = true;
 }
 
+static void note_other_side(struct invocation *invocation)
+{
+    const struct runtime *runtime = invocation->debugger->runtime;
+    if (runtime && runtime->other && runtime->other->remark) {
+        text_printf(&invocation->notes, "%s\n", runtime->other->remark);
+        runtime->other->remark = NULL;
+    }
+}
+
 static bool dispatch(struct invocation *invocation, char *word)
 {
     struct error *error = invocation->error;
@@ -97,6 +106,7 @@ static bool dispatch(struct invocation *invocation, char *word)
     debugger_recover(invocation->debugger, &invocation->notes);
     bool ok = options_take(invocation) && invocation->command->handler(invocation);
     debugger_recover(invocation->debugger, &invocation->notes);
+    note_other_side(invocation);
     if (flags & COMMAND_COMPUTES) {
         note_ignored(invocation);
         note_made_up(invocation);

@@ -34,7 +34,9 @@ LAYERS = """
     engine/exec
     engine/debugger
     engine/analysis
-    engine/analysis/check engine/analysis/diff engine/analysis/profile
+    engine/analysis/check engine/analysis/diff
+    engine/analysis/runtime
+    engine/analysis/profile
     engine/analysis/diagnose engine/analysis/cases
     views/draw
     views/terminal

@@ -57,7 +57,7 @@ static void destroy(struct other_values *values)
 static const struct other_kind *choose_kind(const struct other_request *request,
                                             struct error *error)
 {
-    const struct other_kind *kind = NULL;
+    const struct other_kind *kind = request->kind;
     for (size_t i = 0; i < COUNT_OF(kinds) && !kind; i++)
         kind = kinds[i]->is_name(request->name) ? kinds[i] : NULL;
     if (request->except && !precision_from_name(request->name, &(enum dtype){ 0 }))

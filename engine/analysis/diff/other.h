@@ -15,7 +15,8 @@ struct other_request {
     const char *except; /* of a precision, or NULL */
     const char *map;    /* the path of a file of name pairs, or NULL */
     int64_t passes;     /* to compare where inputs are fed, or 0 where the user has not said */
-    bool by_sample;     /* saved tensors have a set for each of the debugger's samples */
+    const struct other_kind *kind; /* NULL where the name decides */
+    bool by_sample;                /* saved tensors have a set for each of the debugger's samples */
 };
 
 /* A kind puts this first in a struct of its own. */

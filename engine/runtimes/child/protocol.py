@@ -4,6 +4,7 @@
 |---|---|
 | {"$bytes": [offset, length]} | bytes |
 | {"$tensor": BYTES, "dtype": NAME, "shape": [...]} | an array; a string has its length before it |
+| the same, of a type that NumPy lacks | a `RawTensor` |
 | {"$sequence": [VALUE...]} | a list, which `as_value` marks |
 | {"$optional": [] or [VALUE]} | None or the value |
 | {"$map": [KEYS, VALUES]} | a dict |
@@ -11,6 +12,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import io
 from typing import Any
 
@@ -24,6 +26,21 @@ _LENGTH = 8  # bytes
 
 class RefusedError(Exception):
     """The request cannot be followed, which says nothing about the model or the runtime."""
+
+
+@dataclasses.dataclass
+class RawTensor:
+    """Elements as unsigned integers of their size. Those of under 8 bits take a byte each."""
+
+    bits: Any
+    dtype: str
+
+    def to_array(self) -> Any:
+        import ml_dtypes
+
+        if self.dtype.startswith(("int", "uint")):
+            return self.bits.view("int8").astype(getattr(ml_dtypes, self.dtype))
+        return self.bits.view(getattr(ml_dtypes, self.dtype))
 
 
 def _read(offset: int, length: int) -> Any:
@@ -44,16 +61,12 @@ def _strings(memory: bytes) -> Any:
     return np.array(strings, object)
 
 
-def _tensor(memory: Any, name: str) -> Any:
+def _tensor(memory: Any, name: str, shape: list[int]) -> Any:
     if name == "str":
-        return _strings(memory.tobytes())
+        return _strings(memory.tobytes()).reshape(shape)
     if name in np.sctypeDict and np.dtype(name).type.__module__ == "numpy":
-        return memory.view(name)
-    import ml_dtypes
-
-    if name.startswith(("int", "uint")):  # of 2 or 4 bits, which onnxview holds in a byte
-        return memory.view("int8").astype(getattr(ml_dtypes, name))
-    return memory.view(getattr(ml_dtypes, name))
+        return memory.view(name).reshape(shape)
+    return RawTensor(memory.view("uint16" if name == "bfloat16" else "uint8").reshape(shape), name)
 
 
 def unpack(data: Any) -> Any:
@@ -64,7 +77,7 @@ def unpack(data: Any) -> Any:
     if "$bytes" in data:
         return _read(*data["$bytes"]).tobytes()
     if "$tensor" in data:
-        return _tensor(_read(*data["$tensor"]["$bytes"]), data["dtype"]).reshape(data["shape"])
+        return _tensor(_read(*data["$tensor"]["$bytes"]), data["dtype"], data["shape"])
     if "$sequence" in data:
         return unpack(data["$sequence"])
     if "$optional" in data:
@@ -85,7 +98,7 @@ def as_value(result: Any) -> Any:
         values = np.array(list(result.values()))
         narrowed = values.astype(np.float32) if values.dtype.kind == "f" else values
         return {"$map": [np.array(list(result)), narrowed]}
-    return np.asarray(result)
+    return result if isinstance(result, RawTensor) else np.asarray(result)
 
 
 def _write(memory: Any) -> dict[str, Any]:
@@ -112,6 +125,8 @@ def _pack_tensor(array: Any) -> dict[str, Any]:
 def _pack(data: Any) -> Any:
     if isinstance(data, np.ndarray):
         return _pack_tensor(data)
+    if isinstance(data, RawTensor):
+        return {**_pack_tensor(data.bits), "dtype": data.dtype}
     if isinstance(data, bytes):
         return _write(data)
     if isinstance(data, dict):

@@ -3,8 +3,10 @@
 
 #include "engine/analysis/diff/diff_samples.h"
 #include "engine/analysis/diff/passes.h"
+#include "engine/analysis/runtime/diff_runtime.h"
 #include "src/commands/arguments.h"
 #include "src/commands/diagnose/diff_reply.h"
+#include "src/commands/runtime_options.h"
 
 enum { MOST_NAMED = 5 };
 
@@ -68,14 +70,39 @@ static bool diff_all(struct invocation *invocation, const struct other_request *
                         &invocation->notes, invocation->error);
 }
 
+static bool diff_with_runtime(struct invocation *invocation, const struct backend_kind *kind,
+                              const struct other_request *request, struct tolerance tolerance)
+{
+    struct backend backend;
+    struct label version;
+    struct diff diff = { 0 };
+    if (request->map || request->except)
+        return error_fail(invocation->error, ERROR_USAGE,
+                          "a runtime takes no --map and no `except`");
+    bool ok = open_runtime(invocation, kind, &backend, &version) &&
+              diff_runtime(&diff, invocation->debugger, &backend, request, tolerance,
+                           invocation->arena, &invocation->notes, invocation->error) &&
+              reply_diff(invocation, &diff);
+    if (ok) {
+        reply_string(invocation->reply, "version", version.text);
+        text_printf(&invocation->notes, "this is %s %s\n", kind->title, version.text);
+    }
+    diff_free(&diff);
+    return ok;
+}
+
 static bool diff_command(struct invocation *invocation)
 {
     struct tolerance tolerance;
     struct other_request request;
     if (!option_tolerance(invocation, &tolerance) || !read_request(invocation, &request))
         return false;
+    const struct backend_kind *runtime = find_runtime(request.name);
+    if (runtime)
+        return diff_with_runtime(invocation, runtime, &request, tolerance);
     struct diff diff = { 0 };
     bool ok =
+        expect_no_runtime_options(invocation) &&
         (request.by_sample ? diff_all : diff_once)(invocation, &request, tolerance, &diff) &&
         (diff.rows.count || diff.verdict != VERDICT_AGREES ? reply_diff(invocation, &diff)
                                                            : fail_unpaired(invocation, &diff));
@@ -86,8 +113,8 @@ static bool diff_command(struct invocation *invocation)
 const struct command diff_commands[] = {
     { .name = "diff",
       .usage = "OTHER",
-      .options =
-          OPTIONS(TOLERANCE_OPTIONS, { "--map", "FILE" }, { "--passes", "N" }, { "--all", NULL }),
+      .options = OPTIONS(TOLERANCE_OPTIONS, { "--map", "FILE" }, { "--passes", "N" },
+                         { "--all", NULL }, RUNTIME_OPTIONS),
       .summary = "find the node at which another run diverges from ours",
       .help =
           "Runs the model beside OTHER: a device, a precision (with `except PATTERN`), another "
@@ -98,11 +125,14 @@ const struct command diff_commands[] = {
           "Where inputs are fed, it compares N passes, or those of the last run, and names the "
           "first token that differs; saved tensors then have a set for each pass. --all ranks the "
           "nodes over all samples, gives the top-1 "
-          "agreement and loads the guilty sample; saved tensors then have a set for each.",
+          "agreement and loads the guilty sample; saved tensors then have a set for each. "
+          "OTHER may also be a runtime in the Python of --python: ort, openvino or reference. If "
+          "that is wrong, fails or crashes, the reply has the nodes, the cause and a cure that "
+          "was tried.",
       .example = "diff f64",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_FILES,
-      .words = "cpu cuda native f64 f16 bf16 except",
+      .words = "cpu cuda ort openvino reference native f64 f16 bf16 except",
       .view = "Diff",
       .handler = diff_command },
     { 0 },

@@ -14,7 +14,8 @@ enum { MOST_LISTED = 6 };
 #define DRIFTS \
     "{@warning}drifts{@} from {other}: no node was found at fault, yet the results differ" \
     "{?, from {first} on?}" WHEN DETAILS
-#define FAILS "{other} {@error}fails{@}{? at {first}?}\n" DETAILS
+#define FAILS_AT "{other} {@error}fails{@} at {first}\n" DETAILS
+#define FAILS "{other} {@error}fails{@}{? within {_span:+node}?}\n" DETAILS
 #define SAMPLES \
     "{?{samples_over} of {samples:+sample} over tolerance; sample {_sample} is " \
     "loaded\n?}{?{top1}\n?}"
@@ -151,7 +152,7 @@ static const char *layout_for(const struct diff *diff, const struct facts *facts
     if (diff->verdict == VERDICT_AGREES)
         return AGREES SAMPLES OUTPUTS BUILDS;
     if (diff->verdict == VERDICT_FAILS)
-        return FAILS;
+        return is_one_node(diff) ? FAILS_AT : FAILS;
     if (diff->quantized && diff->verdict == VERDICT_DIFFERS)
         return SAMPLES OUTPUTS TABLE LOCAL BUILDS "first over tolerance: {first}\n" ADVICE;
     const char *verdict = diff->verdict == VERDICT_DRIFTS ? DRIFTS

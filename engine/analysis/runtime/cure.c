@@ -1,0 +1,232 @@
+/* Finds the settings with which a fault goes away, first on its nodes and then on the whole model.
+ */
+#include <string.h>
+
+#include "engine/analysis/runtime/search.h"
+#include "engine/analysis/runtime/shrink.h"
+
+struct names {
+    const char **items;
+    size_t count;
+};
+
+struct curing {
+    struct search *search;
+    const struct fault *fault;
+    enum outcome_kind cured;
+};
+
+static const char *keep(struct search *search, const json_t *string)
+{
+    const char *text = json_string_value(string);
+    return arena_printf(search->arena, "%s", text ? text : "");
+}
+
+/* NULL means no memory. `first` may be NULL. */
+static const char *join(struct arena *arena, const char *first, struct names names,
+                        const char *separator, const char *last_separator)
+{
+    struct text text = { 0 };
+    text_add(&text, first ? first : "");
+    for (size_t i = 0; i < names.count; i++)
+        text_printf(&text, "%s%s",
+                    !text.length          ? ""
+                    : i + 1 < names.count ? separator
+                                          : last_separator,
+                    names.items[i]);
+    const char *joined = text.failed ? NULL : arena_printf(arena, "%s", text_string(&text));
+    text_free(&text);
+    return joined;
+}
+
+static bool disable(struct search *search, struct backend *backend, struct names names)
+{
+    backend->options.disable = join(search->arena, backend->options.disable, names, ",", ",");
+    return backend->options.disable || error_no_memory(search->error);
+}
+
+static bool cures(void *context, const void *const *items, size_t count, bool *holds,
+                  struct error *error)
+{
+    (void)error;
+    const struct curing *curing = context;
+    struct fault changed = *curing->fault;
+    struct outcome outcome;
+    bool ok =
+        disable(curing->search, &changed.backend, (struct names){ (const char **)items, count }) &&
+        search_try(curing->search, &changed, &outcome);
+    *holds = ok && outcome.kind == curing->cured;
+    return ok;
+}
+
+/* `names` is left empty where no list cures it. `shrink` drops later items sooner, so the runtime's
+ * list is turned round. */
+static bool find_optimizers(struct curing *curing, struct names *names)
+{
+    struct search *search = curing->search;
+    json_t *list = backend_call(search->backend, "optimizers", json_object(), search->error);
+    struct outcome ignored;
+    *names = (struct names){ ARENA_NEW(search->arena, const char *, json_array_size(list)), 0 };
+    for (size_t i = json_array_size(list); names->items && i--;)
+        names->items[names->count++] = keep(search, json_array_get(list, i));
+    json_decref(list);
+    if (!list)
+        return outcome_of_failure(search->backend, false, &ignored, search->error);
+    bool holds = false;
+    if (search->arena->failed)
+        return error_no_memory(search->error);
+    if (!cures(curing, (const void **)names->items, names->count, &holds, search->error))
+        return false;
+    names->count = holds ? names->count : 0;
+    return shrink((const void **)names->items, &names->count, cures, curing, search->error);
+}
+
+static bool write_cure(struct search *search, const struct backend *backend)
+{
+    json_t *path = json_string(search->runtime->model->path);
+    json_t *lines = backend_call(
+        backend, "python_lines",
+        json_pack("{s:o}", "path", path ? path : json_string("model.onnx")), search->error);
+    search->diff->cause.cure = lines ? keep(search, lines) : NULL;
+    json_decref(lines);
+    return lines && (!search->arena->failed || error_no_memory(search->error));
+}
+
+/* What is to be said where a cure of the suspects leaves the whole model with a fault. */
+static const char *what_remains(struct search *search, const struct outcome *whole)
+{
+    return whole->kind == OUTCOME_AGREES
+               ? "the whole model agrees"
+               : arena_printf(search->arena, "these nodes are cured, but the whole model %s%s: %s",
+                              whole->kind == search->outcome.kind ? "still " : "",
+                              outcome_phrase(whole), whole->message);
+}
+
+/* Some passes have no name by which they could be disabled. */
+static bool cure_by_level(struct search *search, const struct fault *fault, enum outcome_kind cured)
+{
+    static const char *const levels[] = { "extended", "basic", "off" };
+    struct fault changed = *fault;
+    struct outcome outcome = { .kind = OUTCOME_UNTRIED };
+    for (size_t i = 0; i < COUNT_OF(levels) && outcome.kind != cured; i++) {
+        changed.backend.options.optimize = levels[i];
+        if (!search_try(search, &changed, &outcome))
+            return false;
+    }
+    changed.nodes.count = 0;
+    if (!search_try(search, &changed, &outcome))
+        return false;
+    search->diff->cause.message =
+        arena_printf(search->arena,
+                     "the fault comes from a step of the optimiser that cannot be disabled by "
+                     "name; at the level "
+                     "\"%s\", %s",
+                     changed.backend.options.optimize, what_remains(search, &outcome));
+    return write_cure(search, &changed.backend);
+}
+
+static bool overlap(const void *const *a, size_t a_count, const void *const *b, size_t b_count)
+{
+    for (size_t i = 0; i < a_count; i++)
+        for (size_t j = 0; j < b_count; j++)
+            if (a[i] == b[j])
+                return true;
+    return false;
+}
+
+/* A cut can break the pattern of one optimiser and so leave the nodes to another, which never gets
+ * them in the whole model. Then the model's own fault is the one that shows without that other. */
+static bool look_behind(struct search *search, struct fault *fault, struct names disabled,
+                        struct names needed)
+{
+    struct fault behind = *fault;
+    bool shown;
+    behind.nodes = search_nodes_of(search, fault->nodes.items[0]->graph);
+    if (!(behind.nodes.items || error_no_memory(search->error)) ||
+        !disable(search, &behind.backend, disabled) || !locate_fault(search, &behind, &shown))
+        return false;
+    behind.backend = fault->backend;
+    if (shown && (overlap((const void **)behind.nodes.items, behind.nodes.count,
+                          (const void **)fault->nodes.items, fault->nodes.count) ||
+                  !overlap((const void **)disabled.items, disabled.count,
+                           (const void **)needed.items, needed.count)))
+        *fault = behind;
+    return true;
+}
+
+bool cure_by_optimizers(struct search *search, struct fault *fault,
+                        const struct outcome *unoptimized)
+{
+    struct cause *cause = &search->diff->cause;
+    struct names names, more = { 0 };
+    *cause = (struct cause){ .kind = CAUSE_OPTIMIZER };
+    if (!find_optimizers(&(struct curing){ search, fault, unoptimized->kind }, &names))
+        return false;
+    if (!names.count)
+        return cure_by_level(search, fault, unoptimized->kind);
+
+    /* In the whole model another optimiser may take over, or have a fault of its own. */
+    struct fault whole = { .backend = fault->backend };
+    struct curing curing = { search, &whole, OUTCOME_AGREES };
+    struct outcome outcome;
+    if (!disable(search, &whole.backend, names) || !search_try(search, &whole, &outcome) ||
+        (outcome.kind && !find_optimizers(&curing, &more)))
+        return false;
+    whole.backend = fault->backend;
+    if (more.count) {
+        const char **both = ARENA_NEW(search->arena, const char *, names.count + more.count);
+        if (!both)
+            return error_no_memory(search->error);
+        memcpy(both, more.items, more.count * sizeof *both);
+        memcpy(both + more.count, names.items, names.count * sizeof *both);
+        struct names first = names;
+        names = (struct names){ both, names.count + more.count };
+        outcome.kind = OUTCOME_AGREES;
+        if (!shrink((const void **)both, &names.count, cures, &curing, search->error) ||
+            (fault->nodes.count && !look_behind(search, fault, first, names)))
+            return false;
+    }
+    const char *listed = join(search->arena, NULL, names, ", ", " and ");
+    const char *remains = what_remains(search, &outcome);
+    if (!listed || !remains)
+        return error_no_memory(search->error);
+    cause->optimizers = names.items;
+    cause->optimizer_count = names.count;
+    cause->message = arena_printf(search->arena, "with %s disabled, %s", listed, remains);
+    return disable(search, &whole.backend, names) && write_cure(search, &whole.backend);
+}
+
+static bool try_remedy(struct search *search, const struct fault *fault, const json_t *remedy)
+{
+    struct fault changed = *fault;
+    struct outcome outcome;
+    if (!(changed.backend.options.remedy = keep(search, json_object_get(remedy, "name"))))
+        return error_no_memory(search->error);
+    if (!search_try(search, &changed, &outcome))
+        return false;
+    if (outcome.kind)
+        return true;
+    changed.nodes.count = 0;
+    changed.backend.options.optimize = search->backend->options.optimize;
+    if (!search_try(search, &changed, &outcome))
+        return false;
+    const char *kind = json_string_value(json_object_get(remedy, "cause"));
+    const char *remains = what_remains(search, &outcome);
+    search->diff->cause = (struct cause){
+        .kind = strcmp(kind, cause_kind_name(CAUSE_PRECISION)) ? CAUSE_KERNEL : CAUSE_PRECISION,
+        .message = arena_printf(search->arena, "%s; with the setting below, %s",
+                                json_string_value(json_object_get(remedy, "message")),
+                                remains ? remains : "")
+    };
+    return write_cure(search, &changed.backend);
+}
+
+bool cure_by_remedy(struct search *search, const struct fault *fault)
+{
+    json_t *remedies = backend_call(search->backend, "remedies", json_object(), search->error);
+    bool ok = remedies != NULL;
+    for (size_t i = 0; ok && !search->diff->cause.kind && i < json_array_size(remedies); i++)
+        ok = try_remedy(search, fault, json_array_get(remedies, i));
+    json_decref(remedies);
+    return ok;
+}
