@@ -28,10 +28,15 @@ template <class C> static __global__ void convert_any(const convert_job job)
     store_as(job.to, job.target, index, x);
 }
 
+template <class To, class From> static void convert_in_packs(task &work, const convert_job &job)
+{
+    launch_over(work, convert_packs<To, From>, ceil_divide(job.count, TOGETHER), (To *)job.target,
+                (const From *)job.source, job.count);
+}
+
 void run_convert(task &work, const convert_job &job)
 {
     bool packed = job.most == 0 && is_aligned(job.target) && is_aligned(job.source);
-    int64_t packs = ceil_divide(job.count, TOGETHER);
     enum dtype compute = job.most != 0 || job.from == DTYPE_F64 ? DTYPE_F64
                          : dtype_is_float(job.from)             ? DTYPE_F32
                          : dtype_in(job.from, TYPES_UNSIGNED)   ? DTYPE_U64
@@ -39,11 +44,13 @@ void run_convert(task &work, const convert_job &job)
     if (!is_loadable(job.to) || !is_loadable(job.from))
         work.decline();
     else if (packed && job.from == DTYPE_F32 && job.to == DTYPE_F16)
-        launch_over(work, convert_packs<__half, float>, packs, (__half *)job.target,
-                    (const float *)job.source, job.count);
+        convert_in_packs<__half, float>(work, job);
     else if (packed && job.from == DTYPE_F16 && job.to == DTYPE_F32)
-        launch_over(work, convert_packs<float, __half>, packs, (float *)job.target,
-                    (const __half *)job.source, job.count);
+        convert_in_packs<float, __half>(work, job);
+    else if (packed && job.from == DTYPE_F32 && job.to == DTYPE_BF16)
+        convert_in_packs<__nv_bfloat16, float>(work, job);
+    else if (packed && job.from == DTYPE_BF16 && job.to == DTYPE_F32)
+        convert_in_packs<float, __nv_bfloat16>(work, job);
     else
         with_compute_class(work, compute, [&](auto type) {
             launch_over(work, convert_any<decltype(type)>, job.count, job);

@@ -64,7 +64,7 @@ static __global__ void unfold(T *matrix, const T *x, int64_t first, divisor span
 
 static size_t size_of(const convolution &job)
 {
-    return job.dtype == DTYPE_F16 ? sizeof(__half) : sizeof(float);
+    return job.dtype == DTYPE_F32 ? sizeof(float) : sizeof(__half);
 }
 
 static void start_from_bias(task &work, const convolution &job, int64_t positions)

@@ -3,6 +3,8 @@
 #ifndef ENGINE_CUDA_ELEMENTS_CUH
 #define ENGINE_CUDA_ELEMENTS_CUH
 
+#include <cuda_bf16.h>
+
 #include <type_traits>
 
 #include "engine/cuda/task.cuh"
@@ -17,12 +19,19 @@ static __device__ inline float widen(__half x)
     return __half2float(x);
 }
 
+static __device__ inline float widen(__nv_bfloat16 x)
+{
+    return __bfloat162float(x);
+}
+
 template <class T> using compute_class = decltype(widen(T()));
 
 template <class T> static __device__ inline T narrow(compute_class<T> x)
 {
     if constexpr (std::is_same_v<T, __half>)
         return __float2half_rn(x);
+    else if constexpr (std::is_same_v<T, __nv_bfloat16>)
+        return __float2bfloat16_rn(x);
     else
         return x;
 }
@@ -87,8 +96,24 @@ template <class C> static __device__ inline int64_t truncated(enum dtype to, C x
     }
 }
 
-/* The two that follow take F32, F16, F64, integers and BOOL. A float is never loaded as an integer
- * class. */
+/* With one rounding. The bits that a double has no room for leave a trace in its last. */
+template <class C> static __device__ inline __nv_bfloat16 nearest_bfloat16(C x)
+{
+    if constexpr (std::is_same_v<C, float>) {
+        return __float2bfloat16_rn(x);
+    } else if constexpr (std::is_integral_v<C>) {
+        bool negative = std::is_signed_v<C> && (int64_t)x < 0;
+        uint64_t size = negative ? 0 - (uint64_t)x : (uint64_t)x;
+        if (size >> 53)
+            size = (size & ~UINT64_C(0x7ff)) | (size & 0x7ff ? 0x800 : 0);
+        return __double2bfloat16(negative ? -(double)size : (double)size);
+    } else {
+        return __double2bfloat16(x);
+    }
+}
+
+/* The two that follow take F32, F16, BF16, F64, integers and BOOL. A float is never loaded as an
+ * integer class. */
 
 template <class C>
 static __device__ inline C load_as(enum dtype dtype, const void *data, int64_t at)
@@ -98,6 +123,8 @@ static __device__ inline C load_as(enum dtype dtype, const void *data, int64_t a
         return (C)((const float *)data)[at];
     case DTYPE_F16:
         return (C)widen(((const __half *)data)[at]);
+    case DTYPE_BF16:
+        return (C)widen(((const __nv_bfloat16 *)data)[at]);
     case DTYPE_F64:
         return (C)((const double *)data)[at];
     case DTYPE_I64:
@@ -131,6 +158,8 @@ static __device__ inline void store_as(enum dtype dtype, void *data, int64_t at,
     } else if (dtype == DTYPE_F16) { /* with one rounding: what a double cannot hold is Inf */
         ((__half *)data)[at] =
             std::is_same_v<C, float> ? __float2half_rn((float)x) : __double2half((double)x);
+    } else if (dtype == DTYPE_BF16) {
+        ((__nv_bfloat16 *)data)[at] = nearest_bfloat16(x);
     } else if (dtype == DTYPE_F64) {
         ((double *)data)[at] = (double)x;
     } else if (dtype == DTYPE_BOOL) {
@@ -156,7 +185,8 @@ static __device__ inline void store_as(enum dtype dtype, void *data, int64_t at,
 
 static inline bool is_loadable(enum dtype dtype)
 {
-    return dtype_in(dtype, TYPE(F32) | TYPE(F16) | TYPE(F64) | TYPES_INTEGER | TYPE(BOOL));
+    return dtype_in(dtype,
+                    TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(F64) | TYPES_INTEGER | TYPE(BOOL));
 }
 
 #endif

@@ -22,7 +22,7 @@ void blas_destroy(plugin_gpu *gpu)
     gpu->blas = nullptr;
 }
 
-/* By default cuBLAS may add up the parts of a float16 product in float16. */
+/* By default cuBLAS may add up the parts of a 16-bit product in 16 bits. */
 static bool blas_ready(task &work)
 {
     plugin_gpu *gpu = work.gpu;
@@ -42,7 +42,9 @@ static bool blas_ready(task &work)
 
 static cudaDataType_t type_of(const batched &matrix)
 {
-    return matrix.dtype == DTYPE_F16 ? CUDA_R_16F : CUDA_R_32F;
+    return matrix.dtype == DTYPE_F16    ? CUDA_R_16F
+           : matrix.dtype == DTYPE_BF16 ? CUDA_R_16BF
+                                        : CUDA_R_32F;
 }
 
 static cublasOperation_t operation_on(const batched &matrix)
@@ -62,7 +64,7 @@ void multiply(task &work, const products &job)
     for (int64_t size : sizes)
         if (size < 1 || size > INT_MAX)
             work.decline();
-    if (a.dtype != DTYPE_F32 && a.dtype != DTYPE_F16)
+    if (!dtype_in(a.dtype, TYPE(F32) | TYPE(F16) | TYPE(BF16)))
         work.decline();
     if (!blas_ready(work) || !work.start_clock())
         return;

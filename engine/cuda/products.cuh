@@ -7,7 +7,7 @@
 /* All in elements. */
 struct batched {
     const void *data;
-    enum dtype dtype; /* F32 or F16; the result's may be F32 where the factors' are F16 */
+    enum dtype dtype; /* F32, F16 or BF16; the result's may be F32 whatever the factors' is */
     int64_t stride;   /* from one stored row to the next */
     int64_t steps[2]; /* from one matrix to the next, along each axis of the batch */
     bool transposed;
@@ -25,7 +25,7 @@ void multiply(task &work, const products &job);
 
 static inline char *element_at(const void *data, enum dtype dtype, int64_t offset)
 {
-    return (char *)data + offset * (dtype == DTYPE_F16 ? 2 : 4);
+    return (char *)data + offset * (dtype == DTYPE_F32 ? 4 : 2);
 }
 
 #endif

@@ -106,6 +106,8 @@ void run_reduce(task &work, const reduce_job &job)
 {
     if (job.dtype == DTYPE_F16)
         reduce<__half>(work, job);
+    else if (job.dtype == DTYPE_BF16)
+        reduce<__nv_bfloat16>(work, job);
     else
         with_compute_class(work, job.dtype, [&](auto type) { reduce<decltype(type)>(work, job); });
 }

@@ -1,5 +1,6 @@
 /* cuBLAS's products, with the checks that its documentation lists. Matrices lie by columns. */
 #include <cublas_v2.h>
+#include <cuda_bf16.h>
 
 #include <algorithm>
 
@@ -22,7 +23,7 @@ struct matrices {
 
     size_t element() const
     {
-        return type == CUDA_R_16F ? 2 : 4;
+        return type == CUDA_R_32F ? 4 : 2;
     }
     const allocation *memory(int count) const
     {
@@ -33,13 +34,16 @@ struct matrices {
     }
     float get(int64_t at) const
     {
-        return type == CUDA_R_16F ? __half2float(((const __half *)data)[at])
-                                  : ((const float *)data)[at];
+        return type == CUDA_R_16F    ? __half2float(((const __half *)data)[at])
+               : type == CUDA_R_16BF ? __bfloat162float(((const __nv_bfloat16 *)data)[at])
+                                     : ((const float *)data)[at];
     }
     void set(int64_t at, float x) const
     {
         if (type == CUDA_R_16F)
             ((__half *)data)[at] = __float2half_rn(x);
+        else if (type == CUDA_R_16BF)
+            ((__nv_bfloat16 *)data)[at] = __float2bfloat16_rn(x);
         else
             ((float *)data)[at] = x;
     }
@@ -85,7 +89,8 @@ add_product(float *__restrict sums, const float *a, const float *b, int64_t m, i
 bool has_types(const matrices &a, const matrices &b, const matrices &c, cublasComputeType_t compute)
 {
     bool singles = a.type == CUDA_R_32F && c.type == CUDA_R_32F;
-    bool halves = a.type == CUDA_R_16F && (c.type == CUDA_R_16F || c.type == CUDA_R_32F);
+    bool halves = (a.type == CUDA_R_16F || a.type == CUDA_R_16BF) &&
+                  (c.type == a.type || c.type == CUDA_R_32F);
     return a.type == b.type &&
            (compute == CUBLAS_COMPUTE_32F ? singles || halves
                                           : compute == CUBLAS_COMPUTE_32F_FAST_TF32 && singles);
