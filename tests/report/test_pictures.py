@@ -68,7 +68,7 @@ def test_extremes_are_drawn(tmp_path, array):
     "command, message",
     [
         ("heat x as image", "an axis of length 3"),
-        ("heat x as oil", "plane, tiles and image"),
+        ("heat x as oil", "plane, tiles, image and line"),
         ("heat x[:0]", "numbers in it"),
         ("hist x bins 0", "from 1 to 256"),
     ],
@@ -93,3 +93,10 @@ def test_list_has_lanes(skipping, monkeypatch):
 def test_profile_has_live_memory(skipping):
     rows = ask(skipping, "profile 1")[0]["nodes"]
     assert [row["live_bytes"] for row in rows] == [4000, 8000, 12000, 12000, 4004]
+
+
+def test_a_long_vector_is_a_line_and_a_matrix_is_refused_as_one():
+    line, plane = ask("--demo", "heat reshape(image, [-1])", "heat reshape(image, [-1]) as plane")
+    assert (line["picture"], plane["picture"]) == ("line", "plane")
+    assert (line["low"], line["high"]) == (plane["low"], plane["high"])
+    assert "needs a vector" in ask("--demo", "heat image as line", code=2)[0]["error"]

@@ -33,9 +33,10 @@ def test_interleaved_modules_are_listed_once_and_run_as_before(screen, tmp_path)
 def test_modules_that_read_each_other_keep_every_node_after_its_sources(screen, tmp_path, seed):
     random = np.random.default_rng(seed)
     sources = [random.integers(-1, i, size=2) if i else [-1, -1] for i in range(60)]
+    scopes = random.integers(3, size=(60, 2))
     nodes = [
         node("Add", [f"t{j}" for j in pair], [f"t{i}"], name="/m{}/n{}/Add".format(*scope))
-        for i, (pair, scope) in enumerate(zip(sources, random.integers(3, size=(60, 2))))
+        for i, (pair, scope) in enumerate(zip(sources, scopes, strict=True))
     ]
     model = save(tmp_path, make_model(nodes, {"t-1": (F32, [1])}, "t59"))
     t = screen(model, lines=160).press("d+").sees("#59 ").loses("▸")
