@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -184,3 +185,12 @@ def test_a_broken_tokenizer_costs_only_the_text(tmp_path):
     reply = ask(reciter(tmp_path, [[1, 0]], 2), *generate(2))[-1]
     assert reply["tokens"] == [1, 0] and "text" not in reply
     assert any("tokenizer.json: it is not JSON" in note for note in reply["notes"])
+
+
+def test_the_tokenizer_that_made_the_input_also_reads_the_output(tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    save_tokenizer(tmp_path, "metaspace")
+    model = reciter(tmp_path, [[0, 1]], save_tokenizer(elsewhere, "word-piece"))
+    given = f'input --text "play" --tokenizer {elsewhere}/tokenizer.json'
+    replies = ask(model, given, *generate(2), options=["--python", sys.executable])
+    assert replies[-1]["text"] == "playing"

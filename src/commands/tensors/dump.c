@@ -210,7 +210,8 @@ const struct command dump_commands[] = {
               "folder, writes "
               "output_N.pb in ONNX's test "
               "layout. "
-              "A .png file gets the picture that `heat` draws; `as plane`, `as tiles`, `as image` "
+              "A .png file gets the picture that `heat` draws; `as plane`, `as tiles`, `as image`, "
+              "`as line` "
               "or `as hist` before its name chooses another. "
               "A .wav file gets a waveform at --rate N samples a second, or else 16000. "
               "A file appears whole or not at all.",
