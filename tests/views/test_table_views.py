@@ -1,5 +1,7 @@
 """The Weights, Profile, Diff, Problems and Model views, and the help."""
 
+import sys
+
 import numpy as np
 import pytest
 from harness import F32, ask, make_model, node, save
@@ -109,3 +111,9 @@ def test_a_large_model_is_checked_unasked_without_reading_its_weights(screen, tm
     t = screen(save(tmp_path, make_model([node("MatMul", "x w", "y")], X, "y", weights)))
     t.sees(r"Problems \(1\)").press(":info memory\r").sees(" 0 B of weights")
     t.press(ESCAPE).sees("q quit").press("6").sees(r"Problems \(2\)", "holds NaN")
+
+
+def test_diff_leads_with_the_cause_where_the_other_side_fails(screen, tmp_path):
+    model = make_model([node("Erf", "x", "y")], {"x": np.ones(4, np.float64)}, "y")
+    t = screen(save(tmp_path, model), "--python", sys.executable, "--ex", "diff ort")
+    t.sees(r"─ Fails: ort .*\n Cause \(missing-kernel\)", "It fails at #0 Erf")

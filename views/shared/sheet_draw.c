@@ -11,7 +11,7 @@ enum {
     LEAST_NAME = 12,
     LEAST_BAR = 6,
     WIDEST_BAR = 30,
-    LEAST_GLANCE = 30,
+    LEAST_GLANCE = 26,
     WIDEST_GLANCE = 72
 };
 

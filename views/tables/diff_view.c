@@ -141,6 +141,7 @@ static void draw_suspects(struct screen *screen, struct pen *pen, const struct r
 {
     const struct node *first = field_node(screen, reply, "first");
     const struct reply *suspect = field_first(reply, "suspects"), *last = suspect;
+    bool fails = strcmp(field_text(reply, "verdict"), "fails") == 0;
     int count = suspect != NULL;
     for (; last && last->next; last = last->next)
         count++;
@@ -148,8 +149,9 @@ static void draw_suspects(struct screen *screen, struct pen *pen, const struct r
         count > 1 ? label_printf("The fault lies among %d nodes, from %s %s to %s %s", count,
                                  field_text(suspect, "id"), field_text(suspect, "op"),
                                  field_text(last, "id"), field_text(last, "op"))
-        : first   ? label_printf("First over tolerance: %s", label_node(first).text)
-                  : label_printf("%s", "");
+        : first   ? label_printf(fails ? "It fails at %s" : "First over tolerance: %s",
+                               label_node(first).text)
+                : label_printf("%s", "");
     if (*words.text) {
         pen_field(pen, count ? STYLE_ERROR : STYLE_WARNING, words.text, pen_room(pen), FIT_LEFT);
         pen_newline(pen);
