@@ -34,6 +34,7 @@ include engine/devices/Makefile.inc
 include engine/cuda/Makefile.inc
 include engine/infer/Makefile.inc
 include engine/expr/Makefile.inc
+include engine/edit/Makefile.inc
 include engine/exec/Makefile.inc
 include engine/debugger/Makefile.inc
 include engine/analysis/Makefile.inc

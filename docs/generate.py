@@ -101,6 +101,11 @@ def main() -> int:
     arguments = parser.parse_args()
 
     listing = ask(arguments.program, "help")
+    listing["commands"] = [
+        {**row, "group": command["group"]}
+        for command in listing["commands"]
+        for row in (command, *command.get("kinds", ()))
+    ]
     topics = {
         topic["name"]: ask(arguments.program, f"help {topic['name']}")["help"]
         for topic in listing["topics"]

@@ -168,7 +168,14 @@ static void offer_arguments(struct search *search, const struct command *command
 {
     unsigned completes = command->completes;
     bool first = !rest[strspn(rest, BLANKS)];
-    if (offer_options(search, command, rest))
+    for (const struct command *const *kind = command->kinds; kind && *kind; kind++) {
+        const char *word = command_kind_word(*kind);
+        if (first)
+            offer(search, word);
+        else if (text_starts_with(rest + strspn(rest, BLANKS), word))
+            offer_options(search, *kind, rest);
+    }
+    if ((first && command->kinds) || offer_options(search, command, rest))
         return;
 
     /* A usage that opens with keywords takes them first, and any other takes them later. */

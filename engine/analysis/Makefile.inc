@@ -1,4 +1,9 @@
 libengine_a_SOURCES += %D%/compare.c %D%/compare.h
+libengine_a_SOURCES += %D%/edits/apply.c %D%/edits/apply.h
+libengine_a_SOURCES += %D%/edits/dry_run.c %D%/edits/dry_run.h
+libengine_a_SOURCES += %D%/edits/mixing.c %D%/edits/mixing.h
+libengine_a_SOURCES += %D%/edits/prove.c
+libengine_a_SOURCES += %D%/edits/series.c %D%/edits/series.h
 libengine_a_SOURCES += %D%/findings.c %D%/findings.h
 libengine_a_SOURCES += %D%/metrics.c %D%/metrics.h
 libengine_a_SOURCES += %D%/policy.c %D%/policy.h

@@ -3,6 +3,7 @@ libengine_a_SOURCES += %D%/breakpoints.c %D%/breakpoints.h
 libengine_a_SOURCES += %D%/carry_over.c %D%/carry_over.h
 libengine_a_SOURCES += %D%/checkpoints.c %D%/checkpoints.h
 libengine_a_SOURCES += %D%/debugger.c %D%/debugger.h
+libengine_a_SOURCES += %D%/edits.c %D%/edits.h
 libengine_a_SOURCES += %D%/load_inputs.c %D%/load_inputs.h
 libengine_a_SOURCES += %D%/load_table.c %D%/load_table.h
 libengine_a_SOURCES += %D%/load_text.c %D%/load_text.h

@@ -86,6 +86,7 @@ void debugger_destroy(struct debugger *debugger)
     end_run(debugger);
     breakpoints_clear(&debugger->breakpoints);
     runtime_free(debugger->runtime);
+    edit_history_clear(&debugger->edits);
     sets_free(debugger->samples);
     variables_destroy(&debugger->variables);
     glossary_free(&debugger->glossary);
@@ -125,8 +126,9 @@ static bool begin_run(struct debugger *debugger, struct runtime *runtime, struct
     return true;
 }
 
-bool debugger_open(struct debugger *debugger, struct model *model, bool keep, struct text *notes,
-                   struct error *error)
+bool debugger_switch(struct debugger *debugger, struct model *model,
+                     const struct carry_request *request, struct past_edit *before,
+                     struct error *error)
 {
     struct runtime *runtime =
         runtime_new(model, &debugger->machine, debugger->settings.seed, error);
@@ -136,22 +138,34 @@ bool debugger_open(struct debugger *debugger, struct model *model, bool keep, st
     runtime->tick = tick;
     runtime->tick_context = debugger;
     runtime->timeline.changes.items[0].run_mode.device = debugger->settings.device;
-    bool carried =
-        !keep || !debugger->runtime || carry_over(debugger, runtime, &breakpoints, notes, error);
+    bool carried = !request || !debugger->runtime ||
+                   carry_over(debugger, runtime, &breakpoints, request, error);
     if (!carried || (runtime->inputs.axes.count && !runtime_refresh_facts(runtime, error)) ||
         !begin_run(debugger, runtime, NULL, error)) {
         breakpoints_clear(&breakpoints);
         runtime_free(runtime);
         return false;
     }
-    breakpoints_clear(&debugger->breakpoints);
-    runtime_free(debugger->runtime);
+    before->breakpoints = debugger->breakpoints;
+    before->runtime = debugger->runtime;
+    debugger->breakpoints = breakpoints;
+    debugger->runtime = runtime;
+    return true;
+}
+
+bool debugger_open(struct debugger *debugger, struct model *model, bool keep, struct text *notes,
+                   struct error *error)
+{
+    struct past_edit before = { 0 };
+    if (!debugger_switch(debugger, model, keep ? &(struct carry_request){ .notes = notes } : NULL,
+                         &before, error))
+        return false;
+    past_edit_free(&before);
+    edit_history_clear(&debugger->edits);
     if (!keep) {
         sets_free(debugger->samples);
         debugger->samples = NULL;
     }
-    debugger->breakpoints = breakpoints;
-    debugger->runtime = runtime;
     return true;
 }
 

@@ -7,6 +7,7 @@
 
 #include "engine/debugger/breakpoints.h"
 #include "engine/debugger/checkpoints.h"
+#include "engine/debugger/edits.h"
 #include "engine/devices/devices.h"
 #include "engine/exec/viewpoint.h"
 #include "engine/model/glossary.h"
@@ -84,6 +85,7 @@ struct debugger {
     struct plan *targets; /* the cursor's plan after `run TENSOR`, else NULL */
     struct checkpoints checkpoints;
     struct breakpoints breakpoints;
+    struct edit_history edits;
     struct node_record *nodes; /* by id */
     struct edge_record *edges; /* by id; they hold while their producer's record does */
 
@@ -104,7 +106,7 @@ void debugger_end_progress(struct debugger *debugger);
 
 /* Takes the model over, also on failure, which leaves the present one open. With `keep`, inputs,
  * axes and breakpoints carry over where they still apply, and a line in `notes` names each that
- * does not. */
+ * does not. The edits are forgotten. */
 bool debugger_open(struct debugger *debugger, struct model *model, bool keep, struct text *notes,
                    struct error *error);
 

@@ -14,6 +14,7 @@ libengine_a_SOURCES += %D%/reach.c %D%/reach.h
 libengine_a_SOURCES += %D%/select.c %D%/select.h
 libengine_a_SOURCES += %D%/weights.c %D%/weights.h
 libengine_a_SOURCES += %D%/write/excerpt.c %D%/write/excerpt.h
+libengine_a_SOURCES += %D%/write/match.c %D%/write/match.h
 libengine_a_SOURCES += %D%/write/revision.c %D%/write/revision.h
 libengine_a_SOURCES += %D%/write/save.c %D%/write/save.h
 libengine_a_SOURCES += %D%/write/value_info.c

@@ -321,6 +321,8 @@ static const struct graph *build_graph(struct context *context, const Onnx__Grap
     struct model *model = context->model;
     size_t first_edge = model->edges.count;
     struct graph *graph = graph_new(context, owner, attribute, proto->name);
+    if (graph)
+        graph->proto = proto;
     bool ok = graph && reserve_ports(&model->arena, graph, proto->n_input, proto->n_output);
     for (size_t i = 0; ok && i < proto->n_initializer; i++)
         ok = add_weight(model, graph, proto->initializer[i],
@@ -366,6 +368,8 @@ static bool build_call(struct context *context, struct node *node,
 
     size_t first_edge = model->edges.count;
     struct graph *body = graph_new(&inner, node, NULL, function->name);
+    if (body)
+        body->proto = function;
     bool ok = body && read_opsets(&inner, function->opset_import, function->n_opset_import) &&
               reserve_ports(&model->arena, body, function->n_input, function->n_output);
     for (size_t i = 0; ok && i < function->n_input; i++)

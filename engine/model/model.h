@@ -105,6 +105,7 @@ struct graph {
     const struct node *owner;  /* NULL for the model's own */
     const char *attribute;     /* that holds it; NULL for a function's body */
     const struct graph *outer; /* whose names it sees */
+    const void *proto;         /* its GraphProto, or the FunctionProto of a function's body */
 
     int node_count;
     const struct node *nodes;     /* in the file's order */

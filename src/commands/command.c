@@ -49,3 +49,29 @@ const struct command *command_find(const char *word, struct error *error)
     }
     return NULL;
 }
+
+const char *command_kind_word(const struct command *kind)
+{
+    return strchr(kind->name, ' ') + 1;
+}
+
+const struct command *command_find_kind(const struct command *command, const char *word,
+                                        struct error *error)
+{
+    const struct command *found = NULL;
+    int count = 0;
+    for (const struct command *const *kind = command->kinds; *kind; kind++) {
+        if (strcmp(command_kind_word(*kind), word) == 0)
+            return *kind;
+        if (*word && text_starts_with(command_kind_word(*kind), word) && !count++)
+            found = *kind;
+    }
+    if (count == 1)
+        return found;
+    error_set(error, ERROR_USAGE, "%s is followed by one of", command->name);
+    for (const struct command *const *kind = command->kinds; *kind; kind++)
+        error_append(error, "%s %s", kind == command->kinds ? "" : ",", command_kind_word(*kind));
+    if (*word)
+        error_append(error, "; \"%s\" is %s", word, count ? "ambiguous" : "none of them");
+    return NULL;
+}

@@ -65,6 +65,10 @@ struct command {
     const char *words; /* keywords among the arguments, separated by spaces; or NULL */
     const char *view;  /* the name of the full screen's view that its reply feeds, or NULL */
 
+    /* Commands of two words, such as "edit dim", that its handler hands over to. They end with
+     * NULL, and most commands have no such list. */
+    const struct command *const *kinds;
+
     /* Fills in the reply and its layout. After a failure, what it had added is still shown. */
     bool (*handler)(struct invocation *invocation);
 };
@@ -81,5 +85,10 @@ extern const struct command_group command_groups[];
 /* By name, alias, or a prefix that only one command of the oldest release with such commands has.
  */
 const struct command *command_find(const char *word, struct error *error);
+
+/* One of the command's kinds, by its second word or a prefix of that; or NULL with the choices. */
+const struct command *command_find_kind(const struct command *command, const char *word,
+                                        struct error *error);
+const char *command_kind_word(const struct command *kind);
 
 #endif

@@ -60,6 +60,9 @@ static void add_command(struct reply *object, const struct command *command)
     reply_string(object, "summary", command->summary);
     reply_string(object, "help", command->help);
     reply_string(object, "example", command->example);
+    struct reply *kinds = command->kinds ? reply_list(object, "kinds") : NULL;
+    for (const struct command *const *kind = command->kinds; kind && *kind; kind++)
+        add_command(reply_object(kinds, NULL, "  {@op}{name}{@}\t{summary}"), *kind);
 }
 
 static void list_everything(struct reply *reply)
@@ -112,12 +115,15 @@ static bool help_command(struct invocation *invocation)
         }
     }
     const struct command *command = command_find(word, invocation->error);
+    if (command && command->kinds && (word = take_word(invocation)))
+        command = command_find_kind(command, word, invocation->error);
     if (!command)
         return false;
     add_command(invocation->reply, command);
     add_wrapped(invocation->reply, "_help", command->help);
     reply_layout(invocation->reply,
                  "{@bold}{name}{@}{? {usage}?}{?  {@dim}(or {alias}){@}?}\n{_help:text}\n"
+                 "{?{kinds:lines}?}"
                  "{@dim}Example:{@} {example}");
     return true;
 }

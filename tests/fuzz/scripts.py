@@ -170,6 +170,14 @@ SCRIPTS = {
         open --demo
         print argmax(probabilities)
     """,
+    "edits": """
+        break #2
+        edit rename a b
+        set bias = [1, 0, 1]
+        save edited.onnx
+        undo
+        info edits
+    """,
     "predict": """
         open columns.onnx
         predict columns.csv

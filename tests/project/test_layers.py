@@ -31,10 +31,13 @@ LAYERS = """
     engine/runtimes
     engine/devices engine/cuda
     engine/infer engine/expr
+    engine/edit
+    engine/edit/axes
     engine/exec
     engine/debugger
     engine/analysis
     engine/analysis/check engine/analysis/diff
+    engine/analysis/edits
     engine/analysis/runtime
     engine/analysis/profile
     engine/analysis/diagnose engine/analysis/cases

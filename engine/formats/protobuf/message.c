@@ -1,5 +1,7 @@
 #include "engine/formats/protobuf/message.h"
 
+#include <string.h>
+
 static size_t size_of(ProtobufCType type)
 {
     switch (type) {
@@ -61,6 +63,38 @@ bool message_visit(const void *message, const ProtobufCMessageDescriptor *type,
         struct field_values values = message_field(message, &descriptor->fields[i]);
         for (size_t j = 0; j < values.count; j++)
             if (!message_visit(((void **)values.items)[j], type, visit, context))
+                return false;
+    }
+    return true;
+}
+
+static bool values_equal(const ProtobufCFieldDescriptor *field, const void *a, const void *b,
+                         const ProtobufCMessageDescriptor *except)
+{
+    const ProtobufCBinaryData *x = a, *y = b;
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_MESSAGE:
+        return message_equal(*(void *const *)a, *(void *const *)b, except);
+    case PROTOBUF_C_TYPE_STRING:
+        return strcmp(*(char *const *)a, *(char *const *)b) == 0;
+    case PROTOBUF_C_TYPE_BYTES:
+        return x->len == y->len && (!x->len || memcmp(x->data, y->data, x->len) == 0);
+    default:
+        return memcmp(a, b, size_of(field->type)) == 0;
+    }
+}
+
+bool message_equal(const void *a, const void *b, const ProtobufCMessageDescriptor *except)
+{
+    const ProtobufCMessageDescriptor *descriptor = ((const ProtobufCMessage *)a)->descriptor;
+    for (unsigned i = 0; descriptor != except && i < descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &descriptor->fields[i];
+        struct field_values x = message_field(a, field), y = message_field(b, field);
+        if (x.count != y.count)
+            return false;
+        for (size_t j = 0; j < x.count; j++)
+            if (!values_equal(field, (char *)x.items + j * x.size, (char *)y.items + j * y.size,
+                              except))
                 return false;
     }
     return true;

@@ -28,6 +28,10 @@ void *message_copy(struct arena *arena, const void *message, message_copied *cop
 bool message_visit(const void *message, const ProtobufCMessageDescriptor *type,
                    bool (*visit)(void *context, void *message), void *context);
 
+/* Whether two messages of one type hold the same. Large payloads count by where they lie. Messages
+ * of the type `except`, which may be NULL, are not looked into. */
+bool message_equal(const void *a, const void *b, const ProtobufCMessageDescriptor *except);
+
 static inline bool message_is(const void *message, const ProtobufCMessageDescriptor *type)
 {
     return ((const ProtobufCMessage *)message)->descriptor == type;

@@ -53,6 +53,9 @@ int64_t revision_identity(const Onnx__NodeProto *node);
 const struct node **revision_match_nodes(const struct model *from, const struct model *to,
                                          struct arena *arena);
 
+/* Numbers, names and formulas; an axis of which less is known is left open. */
+Onnx__TensorShapeProto *shape_proto_new(struct arena *arena, const struct fact *fact);
+
 /* A name, and its type where `fact` has one. NULL means no memory. */
 Onnx__ValueInfoProto *value_info_new(struct arena *arena, const char *name,
                                      const struct fact *fact);

@@ -3,7 +3,7 @@
 
 #include "engine/model/write/revision.h"
 
-static Onnx__TensorShapeProto *shape_of(struct arena *arena, const struct fact *fact)
+Onnx__TensorShapeProto *shape_proto_new(struct arena *arena, const struct fact *fact)
 {
     Onnx__TensorShapeProto shape = ONNX__TENSOR_SHAPE_PROTO__INIT;
     shape.n_dim = (size_t)fact->rank;
@@ -12,7 +12,7 @@ static Onnx__TensorShapeProto *shape_of(struct arena *arena, const struct fact *
         Onnx__TensorShapeProto__Dimension dim = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__INIT;
         dim.has_dim_value = dim_known(fact->dims[i]);
         dim.dim_value = fact->dims[i].size;
-        const char *name = dim_name(fact->dims[i]);
+        const char *name = dim_text(fact->dims[i]);
         dim.dim_param = name ? arena_string(arena, name, strlen(name)) : NULL;
         shape.dim[i] = MESSAGE_KEPT(arena, dim);
     }
@@ -26,7 +26,7 @@ static Onnx__TypeProto *type_of(struct arena *arena, const struct fact *fact, en
         Onnx__TypeProto__Tensor tensor = ONNX__TYPE_PROTO__TENSOR__INIT;
         tensor.has_elem_type = true;
         tensor.elem_type = (int32_t)fact->dtype;
-        tensor.shape = fact->rank == RANK_UNKNOWN ? NULL : shape_of(arena, fact);
+        tensor.shape = fact->rank == RANK_UNKNOWN ? NULL : shape_proto_new(arena, fact);
         type.tensor_type = MESSAGE_KEPT(arena, tensor);
     } else if (kind == VALUE_MAP) {
         Onnx__TypeProto__Map map = ONNX__TYPE_PROTO__MAP__INIT;

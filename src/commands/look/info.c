@@ -266,6 +266,23 @@ static bool show_memory(struct invocation *invocation)
     return true;
 }
 
+static bool list_edits(struct invocation *invocation)
+{
+    const struct edit_history *history = &invocation->debugger->edits;
+    struct reply *list = reply_list(invocation->reply, "edits");
+    for (size_t i = 0; i < history->list.count; i++) {
+        struct reply *row = reply_object(
+            list, NULL, "\v{number}\t{@bold}{command}{@}\t{summary}{?{saved:flag} (saved)?}");
+        reply_int(row, "number", (int64_t)i + 1);
+        reply_string(row, "command", history->list.items[i].command);
+        reply_string(row, "summary", history->list.items[i].summary);
+        reply_bool(row, "saved", i < history->saved);
+    }
+    reply_int(invocation->reply, "unsaved", (int64_t)edit_history_unsaved(history));
+    reply_layout(invocation->reply, history->list.count ? "{edits:lines}" : "there are no edits");
+    return true;
+}
+
 static const struct topic {
     const char *name;
     bool (*show)(struct invocation *invocation);
@@ -281,6 +298,7 @@ static const struct topic {
     { "memory", show_memory, true },
     { "implemented", list_operators, false },
     { "node", describe_node, true },
+    { "edits", list_edits, true },
 };
 
 static bool info_command(struct invocation *invocation)
@@ -305,7 +323,7 @@ const struct command info_commands[] = {
     { .name = "info",
       .alias = "i",
       .usage = "[inputs|outputs|ops|initializers|functions|devices|breakpoints|memory|implemented|"
-               "node [NODE]]",
+               "edits|node [NODE]]",
       .summary = "show a summary, or one topic",
       .help = "Alone, it shows the model's size, opsets, inputs and outputs, with a decoder's "
               "cache as one row. `info node` shows a "
@@ -315,8 +333,8 @@ const struct command info_commands[] = {
       .example = "info node #0",
       .flags = COMMAND_NO_MODEL,
       .completes = COMPLETE_NODES,
-      .words =
-          "inputs outputs ops initializers functions devices breakpoints memory implemented node",
+      .words = "inputs outputs ops initializers functions devices breakpoints memory implemented "
+               "edits node",
       .handler = info_command },
     { 0 },
 };
