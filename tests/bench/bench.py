@@ -12,6 +12,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import against_runtime
 import made
 import numpy as np
 import onnxruntime
@@ -269,6 +270,7 @@ CASES = {"open": opening, "diagnose": diagnosing, "table": table}
 CASES |= {name: partial(passes, name=name) for name in OTHER_PASSES}
 CASES |= {"watch": watching, "nodes": many_nodes, "loop": long_loop, "weights": huge_weights}
 CASES |= {"scaling": scaling, "first": first_steps}
+CASES |= {"planted": against_runtime.planted_fault, "healthy": against_runtime.healthy_model}
 
 
 def main():

@@ -104,7 +104,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     struct session *session = &the_session;
-    session_init(session, (struct settings){ .threads = 1, .memory = BUDGET });
+    /* No command may start a Python. */
+    session_init(session,
+                 (struct settings){ .threads = 1, .memory = BUDGET, .python = "/dev/null" });
     session->viewport = (struct viewport){ .columns = 80, .lines = 24, .colours = 256 };
     jail_enter();
     interrupt_every(PATIENCE_MICROSECONDS);

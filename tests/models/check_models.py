@@ -1,13 +1,14 @@
 """Real models, tensor by tensor against onnxruntime: `make check-models` runs this."""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import ask, needs_simulator
+from harness import ask, needs_simulator, onnxview
 from oracle import assert_fact_holds
 
 FOLDER = Path(os.environ["ONNXVIEW_MODELS"]).resolve()
@@ -139,6 +140,13 @@ def test_no_false_alarm(name):
     (reply,) = ask(path, "diagnose", options=inputs)
     assert reply["ran"] and not reply["blocked"]
     assert not [finding for finding in reply["findings"] if finding["severity"] == "error"]
+
+
+def test_diff_ort_raises_no_false_alarm(name):
+    path, inputs = files(name)
+    reply = onnxview("--json", "--python", sys.executable, *inputs, "-c", "diff ort", path).last
+    quantised = any(kind in name for kind in ("int8", "int4", "4bit", "qdq"))
+    assert reply["verdict"] in (("agrees", "drifts") if quantised else ("agrees",))
 
 
 @needs_simulator

@@ -81,6 +81,12 @@ def write_detector(folder):
     np.savez(folder / "head.npz", **inputs)
 
 
+def write_projection(folder):
+    nodes = [node("Transpose", "x", "t", perm=[1, 0]), node("MatMul", "t v", "y")]
+    inputs = {"x": np.zeros((2, 2), "f"), "v": np.zeros(2, "f")}
+    save(folder, make_model(nodes, inputs, "y"), "project.onnx")
+
+
 def examples(page):
     """Each command in the page's console blocks, with the lines that it is shown to print."""
     for block in re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.S):
@@ -91,7 +97,7 @@ def examples(page):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/recipes.md"])
 def test_examples_print_what_they_show(page, tmp_path):
-    for write in write_nan, write_unet, write_norm, write_detector:
+    for write in write_nan, write_unet, write_norm, write_detector, write_projection:
         write(tmp_path)
     path = os.pathsep.join(
         [str(PROGRAM.parent), os.path.dirname(sys.executable), os.environ["PATH"]]

@@ -142,17 +142,26 @@ static bool blame_kernel(struct search *search, const struct fault *fault, bool 
         return give(search, ends ? CAUSE_CRASH : CAUSE_KERNEL,
                     arena_printf(search->arena, "this %s %s in a model of its own%s",
                                  fault->nodes.items[0]->op, phrase, setting));
-    bool fused = kind->fuses && !kind->has_optimizers;
-    if (wrong && !fused && !holds_halves(search, fault)) /* one hands its rounding on to the next */
+
+    /* Some rewrites cannot be switched off, but none is made across an output. */
+    struct fault exposed = *fault;
+    exposed.exposes = true;
+    if (!search_try(search, &exposed, &exposed.outcome))
+        return false;
+    bool rewritten = exposed.outcome.kind == OUTCOME_AGREES;
+    if (wrong && !rewritten) /* one node hands its rounding on to the next */
         return *rounding = true;
-    return give(search,
-                ends    ? CAUSE_CRASH
-                : fused ? CAUSE_OPTIMIZER
-                : wrong ? CAUSE_PRECISION
-                        : CAUSE_KERNEL,
-                arena_printf(search->arena,
-                             "each of these nodes is right alone, and together %s %s%s",
-                             kind->title, phrase, setting));
+    return give(
+        search,
+        ends                                   ? CAUSE_CRASH
+        : wrong && holds_halves(search, fault) ? CAUSE_PRECISION
+        : rewritten                            ? CAUSE_OPTIMIZER
+                                               : CAUSE_KERNEL,
+        arena_printf(search->arena, "each of these nodes is right alone, and together %s %s%s%s",
+                     kind->title, phrase, setting,
+                     rewritten ? "; it is right once the tensors between them are outputs too, "
+                                 "so the fault is in a rewrite that is always made"
+                               : ""));
 }
 
 static bool explain_unoptimized(struct search *search, const struct fault *fault,

@@ -59,16 +59,27 @@ static bool cures(void *context, const void *const *items, size_t count, bool *h
     return ok;
 }
 
+static bool is_among(const char *name, struct names names)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (strcmp(names.items[i], name) == 0)
+            return true;
+    return false;
+}
+
 /* `names` is left empty where no list cures it. `shrink` drops later items sooner, so the runtime's
  * list is turned round. */
-static bool find_optimizers(struct curing *curing, struct names *names)
+static bool find_optimizers(struct curing *curing, struct names except, struct names *names)
 {
     struct search *search = curing->search;
     json_t *list = backend_call(search->backend, "optimizers", json_object(), search->error);
     struct outcome ignored;
     *names = (struct names){ ARENA_NEW(search->arena, const char *, json_array_size(list)), 0 };
-    for (size_t i = json_array_size(list); names->items && i--;)
-        names->items[names->count++] = keep(search, json_array_get(list, i));
+    for (size_t i = json_array_size(list); names->items && i--;) {
+        const char *name = keep(search, json_array_get(list, i));
+        if (name && !is_among(name, except))
+            names->items[names->count++] = name;
+    }
     json_decref(list);
     if (!list)
         return outcome_of_failure(search->backend, false, &ignored, search->error);
@@ -154,13 +165,28 @@ static bool look_behind(struct search *search, struct fault *fault, struct names
     return true;
 }
 
+/* Where a fault takes two optimisers, the one that was named may only prepare the ground. */
+static bool add_alternative(struct search *search, const struct fault *fault, struct names named)
+{
+    struct cause *cause = &search->diff->cause;
+    struct names other;
+    if (!fault->nodes.count || fault->outcome.kind >= OUTCOME_CRASHES || named.count > 1)
+        return true;
+    if (!find_optimizers(&(struct curing){ search, fault, OUTCOME_AGREES }, named, &other))
+        return false;
+    if (other.count == 1 && !strstr(other.items[0], "RuleBased")) /* which is all rules together */
+        cause->message = arena_printf(search->arena, "%s; the fault also needs %s", cause->message,
+                                      other.items[0]);
+    return cause->message || error_no_memory(search->error);
+}
+
 bool cure_by_optimizers(struct search *search, struct fault *fault,
                         const struct outcome *unoptimized)
 {
     struct cause *cause = &search->diff->cause;
     struct names names, more = { 0 };
     *cause = (struct cause){ .kind = CAUSE_OPTIMIZER };
-    if (!find_optimizers(&(struct curing){ search, fault, unoptimized->kind }, &names))
+    if (!find_optimizers(&(struct curing){ search, fault, unoptimized->kind }, more, &names))
         return false;
     if (!names.count)
         return cure_by_level(search, fault, unoptimized->kind);
@@ -170,7 +196,7 @@ bool cure_by_optimizers(struct search *search, struct fault *fault,
     struct curing curing = { search, &whole, OUTCOME_AGREES };
     struct outcome outcome;
     if (!disable(search, &whole.backend, names) || !search_try(search, &whole, &outcome) ||
-        (outcome.kind && !find_optimizers(&curing, &more)))
+        (outcome.kind && !find_optimizers(&curing, names, &more)))
         return false;
     whole.backend = fault->backend;
     if (more.count) {
@@ -193,7 +219,8 @@ bool cure_by_optimizers(struct search *search, struct fault *fault,
     cause->optimizers = names.items;
     cause->optimizer_count = names.count;
     cause->message = arena_printf(search->arena, "with %s disabled, %s", listed, remains);
-    return disable(search, &whole.backend, names) && write_cure(search, &whole.backend);
+    return disable(search, &whole.backend, names) && write_cure(search, &whole.backend) &&
+           add_alternative(search, fault, names);
 }
 
 static bool try_remedy(struct search *search, const struct fault *fault, const json_t *remedy)

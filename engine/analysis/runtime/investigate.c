@@ -4,7 +4,10 @@
 
 static struct fault fault_in(const struct search *search, struct node_list nodes)
 {
-    struct fault fault = { *search->backend, nodes, search->root, false, search->outcome };
+    struct fault fault = { .backend = *search->backend,
+                           .nodes = nodes,
+                           .graph_run = search->root,
+                           .outcome = search->outcome };
     if (!fault.outcome.kind)
         fault.outcome.kind = OUTCOME_WRONG;
     return fault;

@@ -141,7 +141,7 @@ static bool is_read_outside(const struct cutter *cutter, const struct edge *edge
     for (int i = 0; i < edge->reader_count; i++)
         if (!cutter->inside[edge->readers[i]->id])
             return true;
-    return edge->is_output;
+    return edge->is_output || (cutter->request->exposes && edge->reader_count);
 }
 
 /* An unread result is an output only where the node would otherwise be dead. */

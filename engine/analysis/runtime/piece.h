@@ -14,6 +14,7 @@ struct piece_request {
     struct node_list nodes;      /* in the order of the run */
     struct tolerance asked;
     bool runs;           /* it needs inputs, and not only their types */
+    bool exposes;        /* every result is an output */
     bool unjudged;       /* our results are not asked for */
     bool nested;         /* the nodes go inside an If, for faults that only a subgraph has */
     enum dtype from, to; /* unless 0, its inputs and outputs of the one type get the other */

@@ -24,6 +24,7 @@ bool search_try_piece(struct search *search, const struct fault *fault, bool run
                                      .nodes = fault->nodes,
                                      .asked = search->diff->asked,
                                      .runs = runs && fault->graph_run,
+                                     .exposes = fault->exposes,
                                      .nested = fault->nested };
     if (piece_make(piece, &request, error))
         return backend_trial_run(&fault->backend, &piece->trial, outcome, error);

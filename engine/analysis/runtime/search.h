@@ -28,8 +28,8 @@ struct fault {
     struct backend backend;
     struct node_list nodes; /* none stands for the whole model */
     struct graph_run
-        *graph_run; /* lent to the search's arena; NULL for a graph that does not run */
-    bool nested;    /* see `struct piece_request` */
+        *graph_run;       /* lent to the search's arena; NULL for a graph that does not run */
+    bool nested, exposes; /* see `struct piece_request` */
     struct outcome outcome;
 };
 
