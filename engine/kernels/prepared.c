@@ -1,6 +1,7 @@
 #include "engine/kernels/prepared.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/random.h"
 
 /* A table that two kernels read, as tied embeddings are, has a form for each. */
 enum { MOST_FORMS = 4 };
@@ -11,6 +12,15 @@ static bool has_room(const struct pool *pool, size_t size)
 {
     return pool && pool->reclaim && !pool->remote && size <= pool->budget / 2 &&
            pool->live <= pool->budget / 2 - size;
+}
+
+uint64_t prepared_form(uintptr_t fill, const struct value *tensor, const int64_t *sizes,
+                       size_t count)
+{
+    uint64_t form = random_mix(random_mix(fill, tensor->dtype), (uintptr_t)tensor->data);
+    for (size_t i = 0; i < count; i++)
+        form = random_mix(form, (uint64_t)sizes[i]);
+    return form;
 }
 
 const void *prepared_get(const struct machine *machine, const struct value *tensor,

@@ -18,6 +18,13 @@ struct preparation {
     const void *context;
 };
 
+/* A `form` from the function that fills it, the tensor's type and start, and some sizes. */
+uint64_t prepared_form(uintptr_t fill, const struct value *tensor, const int64_t *sizes,
+                       size_t count);
+#define PREPARED_FORM(fill, tensor, ...) \
+    prepared_form((uintptr_t)(fill), tensor, (const int64_t[]){ __VA_ARGS__ }, \
+                  COUNT_OF(((const int64_t[]){ __VA_ARGS__ })))
+
 /* The prepared form, which is valid while the tensor is. NULL where the tensor is no weight or the
  * budget has no room to spare, which is no failure. Not to be called from a `parallel_task`. */
 const void *prepared_get(const struct machine *machine, const struct value *tensor,

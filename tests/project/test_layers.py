@@ -15,7 +15,7 @@ LAYERS = """
     engine/kernels/gpu
     engine/kernels/array
     engine/kernels/product
-    engine/kernels/window
+    engine/kernels/window engine/kernels/quantized
     engine/formats
     engine/formats/arrays engine/formats/protobuf
     engine/formats/text engine/formats/media

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/kernels/product/gemm.h"
-#include "engine/kernels/product/packed_gemm.h"
+#include "engine/kernels/quantized/packed_gemm.h"
 #include "engine/ops/fused/experts.h"
 
 static float sigmoid(float x)

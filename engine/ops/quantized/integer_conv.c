@@ -1,6 +1,6 @@
 /* ConvInteger and QLinearConv. */
 #include "engine/base/simd.h"
-#include "engine/kernels/product/integer_gemm.h"
+#include "engine/kernels/quantized/integer_gemm.h"
 #include "engine/kernels/window/convolve.h"
 #include "engine/ops/inner.h"
 #include "engine/ops/nn/window_params.h"
@@ -57,8 +57,7 @@ static void convolve_bytes(struct op_run *run, struct convolution shape, struct 
     const struct value *image = op_convert(run, x.bytes, DTYPE_I32);
     image = x.zero ? APPLY(run, "Sub", image, op_convert(run, x.zero, DTYPE_I32)) : image;
     const int16_t *zeros = zero_points(run, w.zero, SHAPE(filters));
-    int16_t *weights =
-        op_scratch(run, filters, (size_t)integer_gemm_pitch(depth) * sizeof *weights);
+    uint8_t *weights = op_scratch(run, filters, (size_t)integer_gemm_pitch(depth));
     const void *room = op_scratch(run, depth, (size_t)run->machine->threads * COLUMNS);
     if (op_failed(run))
         return;
@@ -76,7 +75,7 @@ static void convolve_bytes(struct op_run *run, struct convolution shape, struct 
                                       .c = sums->data,
                                       .b_stride = COLUMNS,
                                       .c_stride = positions };
-    integer_gemm_center(run->machine, weights, w.bytes, zeros, filters, depth);
+    integer_gemm_pack_rows(run->machine, weights, w.bytes, zeros, filters, depth);
     parallel_for(run->machine, shape.images * shape.groups * job.tiles, 1, convolve_tiles, &job);
 }
 

@@ -2,7 +2,7 @@
 #include "engine/ops/quantized/integer_matmul.h"
 
 #include "engine/kernels/array/strided.h"
-#include "engine/kernels/product/integer_gemm.h"
+#include "engine/kernels/quantized/integer_gemm.h"
 #include "engine/ops/inner.h"
 
 struct product {
@@ -40,6 +40,10 @@ static void product_tile(void *context, int64_t begin, int64_t end, int thread)
                 b = layout_offset(&job->b_batches, batch);
         gemm.a += (a * gemm.rows + row) * integer_gemm_pitch(gemm.depth);
         gemm.b = (const char *)gemm.b + b * gemm.depth * gemm.columns + column;
+        if (gemm.prepared)
+            gemm.prepared =
+                (const char *)gemm.prepared + (b * job->column_tiles + tile % job->column_tiles) *
+                                                  integer_gemm_tile_size(gemm.depth);
         gemm.b_zeros += b * gemm.columns + column;
         gemm.c += (batch * gemm.rows + row) * gemm.columns + column;
         gemm.rows = min_i64(INTEGER_GEMM_ROWS, gemm.rows - row);
@@ -85,10 +89,10 @@ static bool integer_product(struct op_run *run, struct value *out, struct factor
     left.dims[left.rank - 1] = right.dims[right.rank - 2] = 1;
     const int16_t *a_zeros = zero_points(run, per_line(run, a.zero, true), &left);
     const int16_t *b_zeros = zero_points(run, b.zero, &right);
-    int16_t *centered = op_scratch(run, all_rows, (size_t)integer_gemm_pitch(depth) * 2);
+    uint8_t *packed = op_scratch(run, all_rows, (size_t)integer_gemm_pitch(depth));
     if (op_failed(run))
         return false;
-    integer_gemm_center(run->machine, centered, a.bytes, a_zeros, all_rows, depth);
+    integer_gemm_pack_rows(run->machine, packed, a.bytes, a_zeros, all_rows, depth);
 
     left.rank -= 2;
     right.rank -= 2;
@@ -98,8 +102,17 @@ static bool integer_product(struct op_run *run, struct value *out, struct factor
     }
     shape_broadcast(&left, &right, &batches);
     struct job job = {
-        .gemm = { rows, columns, depth, centered, b.bytes->data, b.bytes->dtype == DTYPE_I8,
-                  b_zeros, out->data, columns, columns },
+        .gemm = { .rows = rows,
+                  .columns = columns,
+                  .depth = depth,
+                  .a = packed,
+                  .b = b.bytes->data,
+                  .prepared = integer_gemm_prepare(run->machine, b.bytes, depth, columns),
+                  .b_signed = b.bytes->dtype == DTYPE_I8,
+                  .b_zeros = b_zeros,
+                  .c = out->data,
+                  .b_stride = columns,
+                  .c_stride = columns },
         .a_batches = layout_broadcast(&left, &batches),
         .b_batches = layout_broadcast(&right, &batches),
         .row_tiles = ceil_divide(rows, INTEGER_GEMM_ROWS),

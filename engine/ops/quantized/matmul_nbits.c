@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/kernels/product/packed_gemm.h"
+#include "engine/kernels/quantized/packed_gemm.h"
 #include "engine/ops/quantized/quantize.h"
 #include "engine/ops/refuse.h"
 
@@ -135,11 +135,13 @@ static bool matmul_run(struct op_run *run)
                .zeros = packed_zeros ? NULL : op_input_as(run, ZEROS, DTYPE_F32),
                .groups = op_input_as(run, GROUPS, DTYPE_I32) },
         .c = op_output_as(run, 0, dtype),
+        .overwrites = !bias && run->in[WEIGHTS]->count,
+        .tensors = { run->in[WEIGHTS], run->in[SCALES], run->in[ZEROS] },
     };
     if (op_failed(run))
         return false;
     size_t row_bytes = (size_t)op->columns * dtype_size(dtype);
-    for (int64_t row = 0; row < gemm.rows; row++) {
+    for (int64_t row = 0; !gemm.overwrites && row < gemm.rows; row++) {
         char *target = (char *)gemm.c + (size_t)row * row_bytes;
         if (bias)
             convert(dtype, target, bias->dtype, bias->data, op->columns);

@@ -1,6 +1,8 @@
-#include "engine/kernels/product/packed_gemm.h"
+#include "engine/kernels/quantized/packed_gemm.h"
 
 #include "engine/kernels/product/gemm.h"
+#include "engine/kernels/quantized/loops.h"
+#include "engine/kernels/quantized/packed_tiles.h"
 
 typedef uint32_t eight_words __attribute__((vector_size(32)));
 typedef int32_t eight_ints __attribute__((vector_size(32)));
@@ -78,11 +80,24 @@ static void unpack_doubles(const void *context, const struct gemm_block *part)
 
 bool packed_gemm_run(struct machine *machine, const struct packed_gemm *packed, struct error *error)
 {
+    if (packed_tiles_fit(packed) && quantized_loops()->multiply_floats)
+        return packed_tiles_multiply(machine, packed, false, error);
     struct gemm gemm = gemm_dense(packed->dtype, packed->rows, packed->b.columns, packed->b.depth,
                                   packed->a, NULL, packed->c);
     gemm.b = (struct matrix){ .stride = packed->b.depth, .transposed = true };
     gemm.gather = packed->dtype == DTYPE_F64 ? unpack_doubles : unpack_part;
     gemm.context = &packed->b;
-    gemm.beta = 1;
+    gemm.beta = !packed->overwrites;
     return gemm_run(machine, &gemm, error);
+}
+
+bool packed_gemm_has_int8(const struct packed_gemm *gemm)
+{
+    int64_t size = gemm->b.block_size;
+    return packed_tiles_fit(gemm) && (gemm->b.bits != 2 || (size >= 32 && size <= 128));
+}
+
+bool packed_gemm_int8(struct machine *machine, const struct packed_gemm *gemm, struct error *error)
+{
+    return packed_tiles_multiply(machine, gemm, true, error);
 }

@@ -1,7 +1,7 @@
 /* C += A * B, where B holds codes of a few bits, with a scale for each block of a column. B is
  * never unpacked as a whole. */
-#ifndef ENGINE_KERNELS_PRODUCT_PACKED_GEMM_H
-#define ENGINE_KERNELS_PRODUCT_PACKED_GEMM_H
+#ifndef ENGINE_KERNELS_QUANTIZED_PACKED_GEMM_H
+#define ENGINE_KERNELS_QUANTIZED_PACKED_GEMM_H
 
 #include "engine/base/simd.h"
 #include "engine/kernels/machine.h"
@@ -26,6 +26,12 @@ struct packed_gemm {
     const void *a;
     struct packed_matrix b;
     void *c;
+    bool overwrites; /* C = A * B, and C is not read */
+
+    /* Optional: what B's arrays come from. Beside weights, a faster layout of them is kept. */
+    struct {
+        const struct value *bytes, *scales, *zeros;
+    } tensors;
 };
 
 bool packed_gemm_run(struct machine *machine, const struct packed_gemm *gemm, struct error *error);
