@@ -98,6 +98,10 @@ bool batch_run_actions(struct session *session, const struct options *options)
 
 void batch_finish(struct session *session)
 {
+    int64_t unsaved = (int64_t)edit_history_unsaved(&session->debugger.edits);
+    if (unsaved)
+        fprintf(stderr, "note: the script ended with %s; `save FILE` writes the model\n",
+                label_plural(unsaved, "unsaved edit").text);
     if (!session->scripts.recording.on || session->interrupted)
         return;
     fputs("error: `commands` has no `end`, so the lines after it were not run\n", stderr);

@@ -115,9 +115,9 @@ static bool run_prompt(struct session *session, const struct host *host,
     while (ok && !session->quitting) {
         editor.facts = session->debugger.runtime ? session->debugger.runtime->facts : NULL;
         char *line = line_editor_read(&editor, &session->debugger.cancel);
-        if (!line)
+        if (!line && !edit_history_unsaved(&session->debugger.edits))
             break;
-        ok = answer(session, line, true, json);
+        ok = answer(session, line ? line : "quit", true, json);
         free(line);
     }
     line_editor_close(&editor);

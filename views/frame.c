@@ -62,6 +62,9 @@ static void draw_title(struct screen *screen, struct rect rect)
     pen_tone(&pen, TONE_BAR);
     pen.x = 1;
     pen_field(&pen, STYLE_BOLD, name, (int)min_i64(visible_width(name), pen_room(&pen)), FIT_TAIL);
+    if (snapshot->unsaved_edits)
+        put_if_room(&pen, STYLE_WARNING,
+                    label_plural(snapshot->unsaved_edits, "unsaved edit").text);
     put_if_room(&pen, STYLE_PLAIN, label_plural((int64_t)model->nodes.count, "node").text);
     put_if_room(&pen, STYLE_PLAIN,
                 label_printf("%s params", label_count(screen->parameters).text).text);

@@ -50,6 +50,7 @@ static void fill(struct screen *screen, struct sheet *sheet)
     add_entry(&page, "○ ● ◇", "not run, run, and an input or output");
     add_entry(&page, "▶ ◆", "the next node to run, and a breakpoint");
     add_entry(&page, "N I !", "its result holds NaN or Inf, and a finding");
+    add_entry(&page, "*", "an edit has added or changed it");
     add_entry(&page, "↓ ↑", "the two ends of a lane that found no room");
 
     const char *group = "";

@@ -178,8 +178,14 @@ static void handle_request(struct screen *screen, enum request request)
                                                               : "the mouse selects text");
     } else if (request == REQUEST_INTERRUPT) {
         screen_interrupt(screen);
+    } else if (request == REQUEST_QUIT && screen->snapshot->unsaved_edits && !screen->quit_grace) {
+        screen->quit_grace = 2; /* this key and the next */
+        screen->notice =
+            label_printf("leave with %s? q again does; :save FILE writes the model",
+                         label_plural(screen->snapshot->unsaved_edits, "unsaved edit").text);
+    } else if (request == REQUEST_QUIT) {
+        screen->quitting = true;
     }
-    screen->quitting |= request == REQUEST_QUIT;
 }
 
 static void switch_view(struct screen *screen, const struct view *view)
@@ -305,6 +311,7 @@ void input_handle(struct screen *screen, struct press press)
     if (press.key == PRESS_OTHER)
         return;
     screen->notice.text[0] = '\0';
+    screen->quit_grace -= screen->quit_grace > 0;
     screen->shows_error = false;
     if (screen->focus == FOCUS_PROMPT)
         handle_at_prompt(screen, press.key);

@@ -1,6 +1,7 @@
 libengine_a_SOURCES += %D%/compare.c %D%/compare.h
 libengine_a_SOURCES += %D%/edits/apply.c %D%/edits/apply.h
 libengine_a_SOURCES += %D%/edits/dry_run.c %D%/edits/dry_run.h
+libengine_a_SOURCES += %D%/edits/fix.c %D%/edits/fix.h
 libengine_a_SOURCES += %D%/edits/mixing.c %D%/edits/mixing.h
 libengine_a_SOURCES += %D%/edits/prove.c
 libengine_a_SOURCES += %D%/edits/series.c %D%/edits/series.h

@@ -81,6 +81,9 @@ static void copy_position(struct snapshot *snapshot, const struct debugger *debu
     snapshot->next = cursor_next(cursor);
     snapshot->last = snapshot->failed ? stop->node : cursor->last.node;
     snapshot->steps = cursor->steps;
+    snapshot->unsaved_edits = (int64_t)edit_history_unsaved(&debugger->edits);
+    for (size_t id = 0; debugger->edits.edited && id < snapshot->model->nodes.count; id++)
+        snapshot->nodes[id].edited = debugger->edits.edited[id];
     snapshot->iteration = loop ? loop->iteration : -1;
     snapshot->position = cursor->frames.items[0].position;
     snapshot->length = cursor->frames.items[0].plan->count;

@@ -5,7 +5,7 @@
 #include "engine/debugger/debugger.h"
 
 struct node_state {
-    bool ran;
+    bool ran, edited;
     uint8_t nonfinite; /* HAS_NAN and HAS_INF, of its outputs */
     int breakpoint;    /* the number of an enabled one, or 0 */
     float millis, copy_millis;
@@ -27,6 +27,7 @@ struct snapshot {
     int position, length;     /* in the model's own graph */
     double millis;
     uint64_t revision;
+    int64_t unsaved_edits;
 
     const struct device *device;
     enum dtype precision; /* DTYPE_UNKNOWN for the model's own */

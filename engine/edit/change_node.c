@@ -1,5 +1,6 @@
 #include "engine/edit/change_node.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "engine/schema/schema.h"
@@ -22,8 +23,9 @@ static const struct value *converted(struct edit *edit, const struct value *valu
         edit_failed(edit)
             ? NULL
             : value_lend(&edit->scratch, tensor_convert(NULL, value, dtype, error), error);
-    for (int64_t i = 0; result && !dtype_is_float(dtype) && i < value->count; i++) {
-        if (tensor_f64(value, i) == tensor_f64(result, i))
+    for (int64_t i = 0; result && i < value->count; i++) {
+        double before = tensor_f64(value, i), after = tensor_f64(result, i);
+        if (dtype_is_float(dtype) ? isfinite(after) || !isfinite(before) : before == after)
             continue;
         edit_refuse(edit, "%g does not fit in %s", tensor_f64(value, i), dtype_name(dtype));
         return NULL;

@@ -160,6 +160,6 @@ void follow_declarations(struct edit *edit, const struct model_match *to_old,
 {
     struct follower follower = { edit, to_old, old_facts, edit_declarations(edit),
                                  ARENA_NEW(&edit->scratch, bool, edit->model->edges.count) };
-    if (!edit_failed(edit))
+    if (follower.declarations && !edit_failed(edit))
         follow_graph(&follower, edit->model->graph, false);
 }

@@ -4,6 +4,7 @@ onnxview_SOURCES += %D%/command.c %D%/command.h
 onnxview_SOURCES += %D%/edit/cut.c
 onnxview_SOURCES += %D%/edit/dim.c
 onnxview_SOURCES += %D%/edit/edit.c %D%/edit/edit.h
+onnxview_SOURCES += %D%/edit/fix.c
 onnxview_SOURCES += %D%/edit/kinds.h
 onnxview_SOURCES += %D%/edit/nodes.c
 onnxview_SOURCES += %D%/edit/rename.c

@@ -135,6 +135,13 @@ static bool quit_command(struct invocation *invocation)
     if (*invocation->arguments &&
         !(text_to_int(invocation->arguments, &code) && code >= 0 && code <= HIGHEST_CODE))
         return expect_no_more(invocation);
+    int64_t unsaved = (int64_t)edit_history_unsaved(&invocation->debugger->edits);
+    if (unsaved && invocation->session->typed && !invocation->session->quit_grace) {
+        invocation->session->quit_grace = 2; /* this line and the next */
+        return error_fail(invocation->error, ERROR_USAGE,
+                          "leave with %s? Quit again to do so, or `save FILE` first",
+                          label_plural(unsaved, "unsaved edit").text);
+    }
     invocation->session->chosen_code = (int)code;
     invocation->session->quitting = true;
     return true;

@@ -326,6 +326,7 @@ struct reply *session_run_command(struct session *session, const char *command,
 
 struct reply *session_run_typed(struct session *session, const char *line)
 {
+    session->quit_grace -= session->quit_grace > 0;
     if (!line[strspn(line, BLANKS)])
         return session->repeated ? run_given(session, session->repeated, true) : NULL;
     struct reply *reply = run_given(session, line, true);

@@ -36,6 +36,7 @@ struct session {
     enum exit_code code;
     int chosen_code; /* by `exit N`, or -1 */
     bool quitting;
+    int quit_grace;    /* typed lines for which `quit` has asked about unsaved edits already */
     bool keep_going;   /* a script goes on after an error */
     bool typed;        /* the line in hand was typed at a prompt, or follows from one that was */
     bool interrupted;  /* the last command was */

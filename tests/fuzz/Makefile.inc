@@ -1,7 +1,7 @@
 ALL_BUT_MAIN = $(filter-out src/main.$(OBJEXT),$(onnxview_OBJECTS))
 FUZZ_COMMON = %D%/entry.c %D%/jail.c %D%/jail.h %D%/mutate.c %D%/target.h %D%/targets.c
 JAIL_WRAPS = -Wl,--wrap=access,--wrap=fopen64,--wrap=mkdir,--wrap=open64,--wrap=realpath \
-	-Wl,--wrap=rename,--wrap=scandir64,--wrap=stat64,--wrap=unlink,--wrap=zip_open \
+	-Wl,--wrap=rename,--wrap=rmdir,--wrap=scandir64,--wrap=stat64,--wrap=unlink,--wrap=zip_open \
 	-Wl,--wrap=posix_spawn,--wrap=posix_spawnp
 
 # The targets without libFuzzer, for `make check`.

@@ -72,6 +72,22 @@ def flow(step=0.5):
     )
 
 
+def frozen():
+    """Traced at a batch of 1."""
+    nodes = [
+        node("Concat", "token x", "c", axis=1),
+        node("Reshape", "c flat", "r"),
+        node("Neg", "r", "y"),
+    ]
+    weights = {"token": floats(1, 1), "flat": np.array([1, -1])}
+    return make_model(nodes, {"x": (F32, [1, 2])}, {"y": (F32, [1, 3])}, weights)
+
+
+def invalid():
+    nodes = [node("Squeeze", "a", "y", axes=[0]), node("Mul", "x two", "a")]
+    return make_model(nodes, {"x": (F32, [1, 2])}, {"y": (F32, [2])}, {"two": np.float64(2)})
+
+
 def classifier():
     """It has an input per column."""
     labels = {"classlabels_strings": ["no", "yes"], "domain": "ai.onnx.ml"}
@@ -125,6 +141,8 @@ def models():
         "any.onnx": make_model([node("Identity", "x", "y")], "x", "y"),
         "ports.onnx": make_model([], PORTS, ""),
         "flow.onnx": flow(),
+        "frozen.onnx": frozen(),
+        "invalid.onnx": invalid(),
         "other.onnx": flow(0.75),
         "columns.onnx": classifier(),
         "faulty.onnx": faulty(),

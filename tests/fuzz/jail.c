@@ -61,6 +61,7 @@ WRAP(int, scandir64, refuses(path), -1, (const char *path, void *list, void *fil
      (path, list, filter, order))
 WRAP(int, mkdir, refuses_change(path), -1, (const char *path, mode_t mode), (path, mode))
 WRAP(int, unlink, refuses_change(path), -1, (const char *path), (path))
+WRAP(int, rmdir, refuses_change(path), -1, (const char *path), (path))
 WRAP(int, rename, refuses_change(from) || refuses(to), -1, (const char *from, const char *to),
      (from, to))
 WRAP(int, posix_spawn, jail.locked, EACCES,

@@ -174,9 +174,27 @@ SCRIPTS = {
         break #2
         edit rename a b
         set bias = [1, 0, 1]
+        edit node #0 slope=0.5
         save edited.onnx
         undo
+        !reload
         info edits
+    """,
+    "cuts": """
+        open frozen.onnx
+        edit outputs + r
+        edit inputs r
+        edit remove op:Neg
+    """,
+    "axes": """
+        open frozen.onnx
+        edit dim x:0=batch
+        edit dim batch=2
+        edit fold
+    """,
+    "repairs": """
+        open invalid.onnx
+        fix
     """,
     "predict": """
         open columns.onnx

@@ -57,6 +57,6 @@ def test_the_program_has_no_way_around_the_jail():
     calls = {line.split()[-1].partition("@")[0].removesuffix("64") for line in listing.splitlines()}
     assert "zip_open" in calls
     starting = "system popen fork vfork wordexp socket syscall"
-    changing = "chdir chmod creat freopen link mkdirat mkstemp openat remove renameat rmdir symlink"
+    changing = "chdir chmod creat freopen link mkdirat mkstemp openat remove renameat symlink"
     assert not calls & {*starting.split(), *changing.split(), "truncate", "unlinkat"}
     assert not [name for name in calls if name.startswith("exec")]

@@ -1,5 +1,7 @@
 """Saving loses nothing."""
 
+import resource
+
 import numpy as np
 import onnx
 import pytest
@@ -81,3 +83,16 @@ def test_the_open_model_and_its_weights_are_never_written_over(external, tmp_pat
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert "never written over" in ask(external, f"save {tmp_path / name}", code=2)[0]["error"]
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_full_disk_leaves_neither_file(tmp_path):
+    model = make_model([node("Neg", "w", "y")], "", "y", {"w": floats(100_000)})
+    onnx.save(model, path := tmp_path / "model.onnx", save_as_external_data=True)
+    before = set(tmp_path.iterdir())
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    result = onnxview("-c", f"save {tmp_path}/copy.onnx", path, preexec_fn=limit)
+    assert result.code == 2 and "File too large" in result.stderr
+    assert set(tmp_path.iterdir()) == before

@@ -160,3 +160,12 @@ def test_on_the_simulated_gpu(name):
     floats = {x["name"] for x in shapes["tensors"] if (x["dtype"] or "").startswith("float")}
     on_cpu = [row for row in listed["nodes"] if row["device"] == "cpu"]
     assert not [row for row in on_cpu if floats & {output["name"] for output in row["outputs"]}]
+
+
+def test_saving_loses_nothing(name, tmp_path):
+    original, copy = FOLDER / name / "model.onnx", tmp_path / "copy.onnx"
+    ask(original, f"save {copy}")
+    same = onnx.load(copy) == onnx.load(original)  # apart, or a failure would print both
+    for file in tmp_path.iterdir():
+        file.unlink()
+    assert same

@@ -47,6 +47,17 @@ def write_unet(folder):
     np.savez(folder / "board.npz", x=image, **dict(zip(["down", "up", "y"], theirs, strict=True)))
 
 
+def write_traced(folder):
+    nodes = [node("Reshape", "x flat", "features"), node("Softmax", "features", "y")]
+    ports = {"x": (F32, [1, 2, 2])}, {"y": (F32, [1, 4])}
+    save(folder, make_model(nodes, *ports, {"flat": np.array([1, 4])}), "traced.onnx")
+
+
+def write_refused(folder):
+    nodes = [node("Clip", "x", "y", name="/Clip", min=0.0, max=6.0)]
+    save(folder, make_model(nodes, {"x": (F32, [4])}, {"y": (F32, [4])}), "refused.onnx")
+
+
 def write_norm(folder):
     nodes = [
         node("Pow", "x two", "squares", name="/norm/Pow"),
@@ -99,6 +110,8 @@ def examples(page):
 def test_examples_print_what_they_show(page, tmp_path):
     for write in write_nan, write_unet, write_norm, write_detector, write_projection:
         write(tmp_path)
+    write_traced(tmp_path)
+    write_refused(tmp_path)
     path = os.pathsep.join(
         [str(PROGRAM.parent), os.path.dirname(sys.executable), os.environ["PATH"]]
     )

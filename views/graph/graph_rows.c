@@ -36,6 +36,7 @@ static void tally_items(struct screen *screen)
         tally->ran = state->ran;
         tally->millis = state->millis;
         tally->own_marks |= state->nonfinite | (state->breakpoint ? MARK_BREAKPOINT : 0) |
+                            (state->edited ? MARK_EDITED : 0) |
                             (snapshot->facts->problems[id] ? MARK_ERROR : 0);
     }
     if (snapshot->next)
@@ -207,6 +208,7 @@ static void draw_marks(struct pen *pen, unsigned marks)
             marks & MARK_NAN                      ? "N"
             : marks & MARK_INF                    ? "I"
             : marks & (MARK_ERROR | MARK_WARNING) ? "!"
+            : marks & MARK_EDITED                 ? "*"
                                                   : " ");
     pen->x = MARKS_WIDTH;
 }

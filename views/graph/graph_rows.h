@@ -14,6 +14,7 @@ enum mark {
     MARK_BREAKPOINT = 8,
     MARK_WARNING = 16,
     MARK_ERROR = 32,
+    MARK_EDITED = 64,
 };
 
 /* How the run stands with an item and all inside it. */

@@ -50,6 +50,7 @@ static const struct binding in_tables[] = {
     { { 'v' }, REQUEST_DIFFERENCE, KEYS_DIFF, "heat map", "Diff: a heat map of the row's difference" },
     { { 'M' }, REQUEST_MEASURE, KEYS_PROFILE, "measure", "Profile: measure again" },
     { { 'D' }, REQUEST_MEASURE, KEYS_PROBLEMS, "diagnose", "Problems: run and watch everything" },
+    { { 'F' }, REQUEST_FIX, KEYS_PROBLEMS, "fix", "Problems: repair the selected finding" },
     { { '/' }, REQUEST_SEARCH, KEYS_TABLE, "filter", "filter by words, globs and sizes, as in: conv f32 >1M" },
     { { '>', PRESS_RIGHT, 'l' }, REQUEST_RIGHT, KEYS_TABLE, "sort", "sort by the next column" },
     { { '<', PRESS_LEFT, 'h' }, REQUEST_LEFT, KEYS_TABLE, NULL, "sort by the column before" },

@@ -35,6 +35,7 @@ struct screen {
     struct snapshot *snapshot;
     double parameters; /* of the model */
     bool quitting, has_mouse;
+    int quit_grace;    /* keys for which q has asked about unsaved edits already */
     bool needs_redraw; /* drawing has moved something that was already drawn */
 
     int commands;         /* sent and not yet back */

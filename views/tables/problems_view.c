@@ -6,12 +6,13 @@
 #include "views/shared/caption.h"
 #include "views/shared/reply_fields.h"
 
-enum { SEVERITY, CODE, NODE, SUMMARY, MESSAGE, COLUMN_COUNT };
+enum { SEVERITY, CODE, NODE, SUMMARY, MESSAGE, FIX, COLUMN_COUNT };
 
 static const struct column columns[COLUMN_COUNT] = {
     { "Severity", FORM_RANKED, STYLE_PLAIN, 0 }, { "Code", FORM_TEXT, STYLE_BOLD, 0 },
     { "Node", FORM_RANKED, STYLE_DIM, 0 },       { "Message", FORM_TEXT, STYLE_PLAIN, 0 },
     { "", FORM_TEXT, STYLE_PLAIN, INT32_MAX }, /* whole, for the pane below */
+    { "", FORM_TEXT, STYLE_PLAIN, INT32_MAX }, /* what `fix` would do, likewise */
 };
 
 struct problems_view {
@@ -44,6 +45,7 @@ static void fill(struct screen *screen, struct sheet *sheet)
             [NODE] = field_of_node(sheet, target.node),
             [SUMMARY] = { .text = arena_string(&sheet->arena, message, strcspn(message, "\n")) },
             [MESSAGE] = { .text = message },
+            [FIX] = { .text = field_text(finding, "fix") },
         };
         sheet_add(sheet, target, fields);
     }
@@ -56,6 +58,8 @@ static void draw_finding(struct screen *screen, struct rect rect, const struct s
     if (row->target.node || row->target.edge)
         pen_printf(&pen, STYLE_BOLD, "%s ",
                    row->target.node ? label_node(row->target.node).text : row->target.edge->name);
+    if (*row->fields[FIX].text)
+        pen_printf(&pen, STYLE_OP, " F: %s ", row->fields[FIX].text);
     pen = pen_in(&screen->canvas, (struct rect){ rect.x + 1, rect.y, rect.width - 2, rect.height });
     pen_paragraph(&pen, STYLE_PLAIN, row->fields[MESSAGE].text);
 }
@@ -88,11 +92,27 @@ static void draw(struct screen *screen, struct rect rect)
         draw_finding(screen, pane, sheet_selected(sheet));
 }
 
+static void fix_selected(struct screen *screen)
+{
+    const struct sheet_row *row = sheet_selected(screen_sheet(screen, &view_problems));
+    if (!row || !*row->fields[FIX].text) {
+        screen->notice = label_printf("there is no safe repair for this");
+        return;
+    }
+    const struct node *node = row->target.node;
+    screen_send(screen, JOB_COMMAND,
+                label_printf("fix %s%s%s", row->fields[CODE].text, node ? " --node " : "",
+                             node ? label_node_id(node).text : "")
+                    .text);
+}
+
 static bool handle(struct screen *screen, enum request request)
 {
     if (request == REQUEST_MEASURE)
         screen_send(screen, JOB_COMMAND, "diagnose");
-    return request == REQUEST_MEASURE;
+    else if (request == REQUEST_FIX)
+        fix_selected(screen);
+    return request == REQUEST_MEASURE || request == REQUEST_FIX;
 }
 
 static int count_findings(const struct screen *screen)

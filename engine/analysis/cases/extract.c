@@ -4,15 +4,18 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/edit/cut.h"
+#include "engine/edit/edit.h"
 #include "engine/exec/precision.h"
 #include "engine/formats/format.h"
-#include "engine/model/write/excerpt.h"
 #include "engine/model/write/save.h"
 
 struct extractor {
     struct runtime *runtime;
     struct graph_run *graph_run;
-    const struct node *first, *last;
+    const struct graph *graph;
+    const bool *chosen;  /* by node id */
+    struct facts *facts; /* in which the axes that `dim` has fixed are dynamic still */
     struct excerpt excerpt;
     struct port *inputs, *outputs;
     struct value **input_values, **output_values;
@@ -24,8 +27,8 @@ struct extractor {
 
 static bool is_inside(const struct extractor *extractor, const struct node *node)
 {
-    node = node ? node_within(node, extractor->first->graph) : NULL;
-    return node && node->index >= extractor->first->index && node->index <= extractor->last->index;
+    node = node ? node_within(node, extractor->graph) : NULL;
+    return node && extractor->chosen[node->id];
 }
 
 /* In the type that the model gives it, whatever the precision. */
@@ -47,62 +50,24 @@ static bool get_weight(void *context, const struct edge *edge, struct value **va
     return as_stored || (*value = get_value(extractor, edge, error));
 }
 
-static bool is_read_outside(const struct extractor *extractor, const struct edge *edge)
-{
-    for (int i = 0; i < edge->reader_count; i++)
-        if (!is_inside(extractor, edge->readers[i]))
-            return true;
-    return edge->is_output || !edge->reader_count;
-}
-
-/* Runtimes treat constants in their own ways, so what was one stays one. */
 static bool find_ports(struct extractor *extractor)
 {
-    const struct model *model = extractor->runtime->model;
-    const struct graph *graph = extractor->first->graph;
     struct arena *arena = &extractor->arena;
     struct excerpt *excerpt = &extractor->excerpt;
-    size_t most = model->edges.count;
-    const struct node **nodes = ARENA_NEW(arena, const struct node *, graph->node_count);
-    const struct edge **weights = ARENA_NEW(arena, const struct edge *, most);
-    bool *seen = ARENA_NEW(arena, bool, most);
-    extractor->inputs = ARENA_NEW(arena, struct port, most);
-    extractor->outputs = ARENA_NEW(arena, struct port, graph->edge_count);
-    extractor->input_values = ARENA_NEW(arena, struct value *, most);
-    extractor->output_values = ARENA_NEW(arena, struct value *, graph->edge_count);
-    if (arena->failed)
+    if (!cut_around(extractor->runtime->program, extractor->graph, extractor->chosen, arena,
+                    excerpt))
         return error_no_memory(extractor->error);
-    *excerpt = (struct excerpt){ .model = model,
-                                 .nodes = nodes,
-                                 .inputs = extractor->inputs,
-                                 .outputs = extractor->outputs,
-                                 .weights = weights,
-                                 .get = get_weight,
-                                 .context = extractor };
-    for (int schedule_index = 0; schedule_index < graph->node_count; schedule_index++) {
-        const struct node *node = graph->schedule[schedule_index];
-        if (!is_inside(extractor, node))
-            continue;
-        nodes[excerpt->node_count++] = node;
-        for (int i = 0; i < node->need_count; i++) {
-            const struct edge *edge = node->needs[i];
-            if (seen[edge->id] || is_inside(extractor, edge->producer))
-                continue;
-            seen[edge->id] = true;
-            if (edge->weight ||
-                program_has(extractor->runtime->program, edge->producer, TRAIT_CONSTANT))
-                weights[excerpt->weight_count++] = edge;
-            else
-                extractor->inputs[excerpt->input_count++].edge = edge;
-        }
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i] && is_read_outside(extractor, node->outputs[i]))
-                extractor->outputs[excerpt->output_count++].edge = node->outputs[i];
-    }
-    return true;
+    excerpt->get = get_weight;
+    excerpt->context = extractor;
+    excerpt->inputs = extractor->inputs =
+        arena_copy(arena, excerpt->inputs, (size_t)excerpt->input_count, sizeof(struct port));
+    excerpt->outputs = extractor->outputs =
+        arena_copy(arena, excerpt->outputs, (size_t)excerpt->output_count, sizeof(struct port));
+    extractor->input_values = ARENA_NEW(arena, struct value *, excerpt->input_count);
+    extractor->output_values = ARENA_NEW(arena, struct value *, excerpt->output_count);
+    return !arena->failed || error_no_memory(extractor->error);
 }
 
-/* A container's own items tell less than the model does, above all where it has none. */
 static bool record(struct extractor *extractor, struct port *port, struct value **value)
 {
     struct error *error = extractor->error;
@@ -111,14 +76,8 @@ static bool record(struct extractor *extractor, struct port *port, struct value 
         return error_no_memory(error);
     if (!(*value = value_lend(&extractor->arena, get_value(extractor, port->edge, error), error)))
         return false;
-    const struct fact *inferred = &extractor->runtime->facts->of[port->edge->id];
-    struct fact *fact = draft_init(draft);
-    fact_from_value(fact, *value);
-    if (fact->kind != VALUE_TENSOR && inferred->kind == fact->kind && inferred->dtype)
-        fact_copy(fact, inferred);
-    if (fact->kind != VALUE_TENSOR)
-        fact->rank = fact->kind == VALUE_MAP || fact->item_kind == VALUE_MAP ? 0 : RANK_UNKNOWN;
-    port->fact = fact;
+    cut_declare(extractor->facts, port->edge, *value, draft);
+    port->fact = &draft->fact;
     return true;
 }
 
@@ -176,7 +135,9 @@ static void note_departures(const struct extractor *extractor)
                 edge->name);
     }
     enum dtype precision =
-        timeline_run_mode(&runtime->timeline, extractor->graph_run, extractor->last->schedule_index)
+        timeline_run_mode(
+            &runtime->timeline, extractor->graph_run,
+            extractor->excerpt.nodes[extractor->excerpt.node_count - 1]->schedule_index)
             ->precision;
     if (precision)
         text_printf(extractor->notes,
@@ -212,6 +173,27 @@ static bool remove_old_values(struct extractor *extractor, const char *set)
                               strerror(errno));
     }
     return files != NULL;
+}
+
+/* So would its other data sets be, and its weights would lie there for nothing. */
+static bool remove_old_case(struct extractor *extractor, const char *folder, bool has_data)
+{
+    const char **names = folder_list(&extractor->arena, folder, extractor->error);
+    for (size_t i = 0; names && names[i]; i++) {
+        bool is_set = text_matches("test_data_set_*", names[i]);
+        if (!is_set && (has_data || strcmp(names[i], "model.onnx.data") != 0))
+            continue;
+        const char *path = safe_path(extractor, folder, names[i]);
+        if (!path || (is_set && path_is_folder(path) && !remove_old_values(extractor, path)))
+            return false;
+        if (is_set && strcmp(names[i], "test_data_set_0") != 0 && rmdir(path) != 0)
+            text_printf(extractor->notes, "%s stays, since it holds other files than tensors\n",
+                        path);
+        if (!is_set && unlink(path) != 0)
+            return error_fail(extractor->error, ERROR_FILE, "cannot remove %s: %s", path,
+                              strerror(errno));
+    }
+    return names != NULL;
 }
 
 static bool write_values(struct extractor *extractor, const char *set, const char *prefix,
@@ -254,33 +236,31 @@ static bool write_case(struct extractor *extractor, const char *folder,
            safe_path(extractor, folder, "model.onnx.data") &&
            (set = safe_path(extractor, folder, "test_data_set_0")) && folder_make(set, error) &&
            write_model(extractor, model, &extraction->has_data) &&
-           remove_old_values(extractor, set) &&
+           remove_old_case(extractor, folder, extraction->has_data) &&
            write_values(extractor, set, "input", excerpt->inputs, extractor->input_values,
                         extraction->inputs) &&
            write_values(extractor, set, "output", excerpt->outputs, extractor->output_values,
                         extraction->outputs);
 }
 
-bool extract_nodes(struct debugger *debugger, const struct node *first, const struct node *last,
+bool extract_nodes(struct debugger *debugger, const struct graph *graph, const bool *chosen,
                    const char *folder, struct extraction *extraction, struct text *notes,
                    struct error *error)
 {
-    if (first->graph != last->graph)
-        return error_fail(error, ERROR_USAGE, "%s and %s are not in the same graph",
-                          label_node_id(first).text, label_node_id(last).text);
-    if (first->index > last->index)
-        return error_fail(error, ERROR_USAGE, "%s comes after %s", label_node_id(first).text,
-                          label_node_id(last).text);
-    struct extractor extractor = {
-        .runtime = debugger->runtime, .first = first, .last = last, .notes = notes, .error = error
-    };
-    extractor.graph_run = fetch_graph_run(
-        debugger->runtime, cursor_top(&debugger->cursor)->graph_run, first->graph, error);
-    bool ok = extractor.graph_run && find_ports(&extractor) && record_all(&extractor) &&
+    struct extractor extractor = { .runtime = debugger->runtime,
+                                   .graph = graph,
+                                   .chosen = chosen,
+                                   .notes = notes,
+                                   .error = error };
+    bool ok = (extractor.facts = edit_infer(debugger->runtime->model, error)) &&
+              (extractor.graph_run = fetch_graph_run(
+                   debugger->runtime, cursor_top(&debugger->cursor)->graph_run, graph, error)) &&
+              find_ports(&extractor) && record_all(&extractor) &&
               write_case(&extractor, folder, extraction);
     if (ok)
         note_departures(&extractor);
     graph_run_release(extractor.graph_run);
     arena_free(&extractor.arena);
+    facts_release(extractor.facts);
     return ok;
 }

@@ -10,9 +10,9 @@ struct extraction {
     bool has_data;                       /* model.onnx.data was written too */
 };
 
-/* The nodes from `first` to `last` in the file's order, which lie in one graph. In a loop they are
- * taken from the iteration that the run is in, or else the last. The run does not move. */
-bool extract_nodes(struct debugger *debugger, const struct node *first, const struct node *last,
+/* The nodes of `graph` that `chosen` marks by id, of which there is at least one. In a loop they
+ * are taken from the iteration that the run is in, or else the last. The run does not move. */
+bool extract_nodes(struct debugger *debugger, const struct graph *graph, const bool *chosen,
                    const char *folder, struct extraction *extraction, struct text *notes,
                    struct error *error);
 

@@ -127,14 +127,14 @@ static bool check_weights(struct runtime *runtime, struct findings *findings, st
     return true;
 }
 
-static void check_descriptions(const struct runtime *runtime, struct findings *findings)
+void check_statically(const struct facts *facts, struct findings *findings)
 {
-    check_structure(runtime->facts, findings);
-    check_shapes(runtime->facts, findings);
-    check_declarations(runtime->facts, findings);
-    check_schemas(runtime->facts, findings);
-    check_ir(runtime->model, findings);
-    check_training(runtime->facts, findings);
+    check_structure(facts, findings);
+    check_shapes(facts, findings);
+    check_declarations(facts, findings);
+    check_schemas(facts, findings);
+    check_ir(facts->program->model, findings);
+    check_training(facts, findings);
 }
 
 static bool conclude(struct findings *findings, struct error *error)
@@ -145,13 +145,13 @@ static bool conclude(struct findings *findings, struct error *error)
 
 bool check_without_weights(struct runtime *runtime, struct findings *findings, struct error *error)
 {
-    check_descriptions(runtime, findings);
+    check_statically(runtime->facts, findings);
     return conclude(findings, error);
 }
 
 bool check_model(struct runtime *runtime, struct findings *findings, struct error *error)
 {
-    check_descriptions(runtime, findings);
+    check_statically(runtime->facts, findings);
     return check_weights(runtime, findings, error) && check_constants(runtime, findings, error) &&
            check_shared_biases(runtime, findings, error) && conclude(findings, error);
 }

@@ -29,6 +29,9 @@ void check_ir(const struct model *model, struct findings *findings);
 void check_training(const struct facts *facts, struct findings *findings);
 bool check_shared_biases(struct runtime *runtime, struct findings *findings, struct error *error);
 
+/* All of those that need only the facts, unsorted. */
+void check_statically(const struct facts *facts, struct findings *findings);
+
 /* All of these, and the weights' values, sorted. */
 bool check_model(struct runtime *runtime, struct findings *findings, struct error *error);
 

@@ -17,10 +17,7 @@ static bool find_faults(const struct model *model, struct findings *findings, st
     struct facts *facts = edit_infer(model, error);
     if (!facts)
         return false;
-    check_structure(facts, findings);
-    check_shapes(facts, findings);
-    check_schemas(facts, findings);
-    check_ir(model, findings);
+    check_statically(facts, findings);
     facts_release(facts);
     findings_sort(findings);
     return !findings->arena->failed || error_no_memory(error);

@@ -115,7 +115,7 @@ void apply_mend(struct edit *edit, const struct mend *mend)
 {
     const struct node *node = edit->model->nodes.items[mend->node];
     struct builder builder = { edit, node,
-                               arena_printf(edit->arena, "%s_size", node->outputs[0]->name) };
+                               arena_printf(edit->arena, "%s_size", first_output(node)->name) };
     if (edit_failed(edit))
         return;
     if (mend->kind == MEND_TARGET) {

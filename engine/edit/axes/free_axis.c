@@ -119,11 +119,11 @@ static bool visit_node(struct freer *freer, const struct node *node, bool *chang
                            freer->freeing->traced_count > 1 || is_in_function(node->graph),
                            &freer->arena };
     if (!probe.grown_node || !program->ops[node->id].def || freer->traced->problems[node->id] ||
-        node->subgraph_count || !node->output_count || !node->outputs[0])
+        node->subgraph_count || !first_output(node))
         return true;
     if (!freer->settled[node->id]) {
         struct mend mend;
-        struct dim *inner = &freer->inner[node->outputs[0]->id];
+        struct dim *inner = &freer->inner[first_output(node)->id];
         if (program_has(program, node, TRAIT_RESHAPES)) {
             *inner = freer->inner[node->inputs[0]->id];
             *changes = plan_reshape(&probe, inner, &mend);

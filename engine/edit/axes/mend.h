@@ -50,6 +50,15 @@ struct mend {
     bool has_rows; /* they have several already, which must be alike */
 };
 
+/* The first that is not left out, or NULL. */
+static inline const struct edge *first_output(const struct node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            return node->outputs[i];
+    return NULL;
+}
+
 const struct fact *probe_traced(const struct probe *probe, int input);
 const struct fact *probe_grown(const struct probe *probe, int input);
 

@@ -3,6 +3,7 @@
 
 #include "engine/edit/axes/mend.h"
 #include "engine/ops/execute.h"
+#include "engine/schema/schema.h"
 
 enum { MOST_INPUTS = 31 }; /* that are considered */
 
@@ -87,6 +88,27 @@ static bool plan_rows(const struct probe *probe, struct mend *mend)
     return false;
 }
 
+/* A recurrent node's first states, whose shapes only a run checks. */
+static bool plan_states(const struct probe *probe, struct mend *mend)
+{
+    const struct node *node = probe->traced_node;
+    const struct attribute *layout = node_attribute(node, "layout");
+    int axis = layout && layout->kind == ATTRIBUTE_INT && layout->ints[0] ? 0 : 1;
+    for (int i = 0; mend->data_axis == axis && i < node->input_count && i < MOST_INPUTS; i++) {
+        const struct schema_port *port = schema_input(schema_of(node), i);
+        if (port && node->inputs[i] && text_starts_with(port->name, "initial_") &&
+            !facts_edge_varies(probe->traced_facts, node->inputs[i]) &&
+            dim_is(fact_axis(probe_grown(probe, i), axis), probe->size)) {
+            mend->row_inputs |= INPUT(i);
+            mend->ranks[i] = probe_grown(probe, i)->rank;
+        }
+    }
+    mend->kind = MEND_ROWS;
+    mend->row_axis = axis;
+    mend->has_rows = probe->size > 1;
+    return mend->row_inputs != 0;
+}
+
 static bool grows_with_size(const struct probe *probe, const struct value *sizes, struct mend *mend,
                             int element, int axis)
 {
@@ -167,6 +189,10 @@ bool plan_other(const struct probe *probe, struct mend *mend)
         mend->data_axis = first_growing_axis(probe_traced(probe, i), probe_grown(probe, i));
     }
     if (mend->data_axis < 0)
+        return false;
+    if (plan_states(probe, mend))
+        return true;
+    if (!node->outputs[0])
         return false;
     if (probe->grown_facts->problems[probe->grown_node->id])
         return plan_sizes(probe, mend) || plan_rows(probe, mend);

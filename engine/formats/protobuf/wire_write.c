@@ -1,5 +1,6 @@
 #include "engine/formats/protobuf/wire_write.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,8 +25,8 @@ bool wire_copy_span(const struct file *file, int64_t offset, int64_t length, FIL
         size_t part = (size_t)min_i64(length - done, BLOCK);
         ok = cancel && *cancel ? error_interrupted(error)
                                : file_read(file, offset + done, block, part, error);
-        if (ok)
-            fwrite(block, 1, part, stream);
+        if (ok && fwrite(block, 1, part, stream) != part)
+            ok = error_fail(error, ERROR_FILE, "cannot write the weights: %s", strerror(errno));
     }
     free(block);
     return ok;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/analysis/check/check.h"
+#include "engine/analysis/edits/fix.h"
 #include "engine/kernels/array/statistics.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
@@ -15,7 +16,7 @@ enum { MOST_ALIKE = 10, MOST_PLACES = 3 };
 #define FINDING_LAYOUT(style) \
     "{@" style \
     "}{severity}{@} {@dim}[{code}]{@}{? {node}?}{?  {@dim}{_source}{@}?}\n{_message:text}" \
-    "{?\n    {@dim}The same at {_others}{@}?}"
+    "{?\n    {@dim}The same at {_others}{@}?}{?\n    {@dim}`fix {code}` would {fix}{@}?}"
 
 static void add_others(struct reply *object, const struct place_list *others, bool whole)
 {
@@ -43,7 +44,8 @@ static void add_keep(struct reply *object, const struct place_list *keep)
         reply_node(list, NULL, place->node, NODE_LAYOUT);
 }
 
-static void add_finding(struct reply *list, const struct finding *finding, bool whole)
+static void add_finding(struct reply *list, const struct finding *finding, const char *fix,
+                        bool whole)
 {
     static const char *const layouts[] = { FINDING_LAYOUT("bold"), FINDING_LAYOUT("warning"),
                                            FINDING_LAYOUT("error") };
@@ -59,6 +61,8 @@ static void add_finding(struct reply *list, const struct finding *finding, bool 
         add_others(object, finding->others, whole);
     if (finding->keep.count)
         add_keep(object, &finding->keep);
+    if (fix)
+        reply_string(object, "fix", fix);
     if (finding->made_up)
         reply_bool(object, "made_up", true);
     if (node && node->source && !finding->is_failure)
@@ -82,9 +86,10 @@ static const struct finding *report(struct invocation *invocation, const struct 
             waived++;
             continue;
         }
-        add_finding(list, finding, whole);
+        const char *fix = fix_describe(invocation->debugger->runtime->facts, finding);
+        add_finding(list, finding, fix, whole);
         if (whole || alike[finding->code]++ < MOST_ALIKE)
-            add_finding(shown, finding, whole);
+            add_finding(shown, finding, fix, whole);
         counts[finding->severity]++;
         first = first ? first : finding;
         if (policy_fails(policy, finding))

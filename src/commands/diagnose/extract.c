@@ -31,17 +31,63 @@ static bool find_range(struct invocation *invocation, const char *text, const st
     return *last != NULL;
 }
 
+/* Of the nodes that match, those in the outermost graph that has any; NULL where none does. */
+static const struct graph *choose_matching(const struct model *model, const char *pattern,
+                                           bool *chosen)
+{
+    const struct graph *graph = NULL;
+    for (size_t i = 0; i < model->nodes.count; i++) {
+        const struct node *node = model->nodes.items[i];
+        if ((!graph || node->graph->depth < graph->depth) && select_matches_node(pattern, node))
+            graph = node->graph;
+    }
+    for (int i = 0; graph && i < graph->node_count; i++)
+        chosen[graph->nodes[i].id] = select_matches_node(pattern, &graph->nodes[i]);
+    return graph;
+}
+
+/* A node, a range, a pattern or a scope, in that order. Gives their graph, or NULL. */
+static const struct graph *choose_nodes(struct invocation *invocation, const char *text,
+                                        bool *chosen)
+{
+    const struct model *model = invocation->model;
+    struct error *error = invocation->error;
+    const struct node *first, *last;
+    if (!find_range(invocation, text, &first, &last)) {
+        bool is_pattern = select_is_pattern(text);
+        const char *leads[] = { is_pattern ? "" : "scope:", is_pattern ? "" : "scope:*." };
+        const struct graph *graph = NULL;
+        for (size_t i = 0; !graph && error->kind != ERROR_MEMORY && i < COUNT_OF(leads); i++)
+            graph = choose_matching(model, label_printf("%s%s", leads[i], text).text, chosen);
+        if (!graph && is_pattern && error->kind != ERROR_MEMORY)
+            error_set(error, ERROR_USAGE, "no node matches \"%s\"", text);
+        return graph;
+    }
+    if (first->graph != last->graph || first->index > last->index) {
+        error_set(error, ERROR_USAGE,
+                  first->graph != last->graph ? "%s and %s are not in the same graph"
+                                              : "%s comes after %s",
+                  label_node_id(first).text, label_node_id(last).text);
+        return NULL;
+    }
+    for (const struct node *node = first; node <= last; node++)
+        chosen[node->id] = true;
+    return first->graph;
+}
+
 static bool extract_command(struct invocation *invocation)
 {
     const char *typed = take_last_word(invocation);
     if (!typed || !*invocation->arguments)
         return fail_usage(invocation);
     const char *folder = find_path(invocation, typed);
-    const struct node *first, *last;
+    bool *chosen = ARENA_NEW(invocation->arena, bool, invocation->model->nodes.count);
+    if (!folder || !chosen)
+        return error_no_memory(invocation->error);
+    const struct graph *graph = choose_nodes(invocation, invocation->arguments, chosen);
     struct extraction extraction;
-    if (!folder || !find_range(invocation, invocation->arguments, &first, &last) ||
-        !extract_nodes(invocation->debugger, first, last, folder, &extraction, &invocation->notes,
-                       invocation->error))
+    if (!graph || !extract_nodes(invocation->debugger, graph, chosen, folder, &extraction,
+                                 &invocation->notes, invocation->error))
         return false;
     struct reply *reply = invocation->reply;
     reply_string(reply, "path", folder);
@@ -58,11 +104,12 @@ static bool extract_command(struct invocation *invocation)
 
 const struct command extract_commands[] = {
     { .name = "extract",
-      .usage = "NODE[..NODE] DIR/",
+      .usage = "NODE[..NODE]|SCOPE|PATTERN DIR/",
       .summary = "write nodes as a test case of their own",
       .help = "Writes those nodes as DIR/model.onnx, with their real inputs and outputs in "
               "DIR/test_data_set_0, for a bug report or for `test`. Where a node fails, there are "
-              "only the inputs. The run stays where it is.",
+              "only the inputs. Dynamic axes stay so, and an older case in DIR is replaced. The "
+              "run stays where it is.",
       .example = "extract #0..#2 case/",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_NODES | COMPLETE_FILES,

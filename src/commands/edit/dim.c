@@ -63,10 +63,10 @@ static bool add_axes(struct dim_edit *state, char *text, struct input_axis *axes
     char *colon = strrchr(text, ':');
     int64_t number;
     if (!colon || !text_to_int(colon + 1, &number)) {
-        struct inputs none = { .model = model };
-        inputs_fix_axis(&none, text, 0, error); /* which fails, and lists the axes */
-        error_append(error, "; an axis of a fixed size is written INPUT:AXIS");
-        return false;
+        return error_fail(error, ERROR_USAGE,
+                          "the inputs have no dynamic axis \"%s\"; `info inputs` shows their axes, "
+                          "and a fixed one is written INPUT:AXIS",
+                          text);
     }
     *colon = '\0';
     const char *name = select_unquote(state->invocation->arena, text);

@@ -25,6 +25,9 @@ static bool rename_command(struct invocation *invocation)
         return edit_conclude(invocation, rename_node(facts, node, name, error), EXPECT_SAME,
                              "named the node %s \"%s\"", label_node_id(node).text, name);
     const struct edge *edge = find_edge(invocation, typed);
+    if (edge && edge->kind == EDGE_INPUT && !edge->graph->owner && invocation->debugger->samples)
+        text_printf(&invocation->notes, "samples that go by name still call it \"%s\"\n",
+                    edge->name);
     return edge && edit_conclude(invocation, rename_tensor(facts, edge, name, error), EXPECT_SAME,
                                  "renamed \"%s\" to \"%s\"", edge->name, name);
 }

@@ -83,8 +83,23 @@ static bool open_demo(struct invocation *invocation)
                                         &invocation->notes, error);
 }
 
+/* Consumes --discard, at either end. A file's name may hold dashes, so it is no ordinary option. */
+static bool may_leave_edits(struct invocation *invocation)
+{
+    bool discards =
+        take_keyword(invocation, "--discard") ||
+        (text_ends_with(invocation->arguments, " --discard") && take_last_word(invocation));
+    int64_t unsaved = (int64_t)edit_history_unsaved(&invocation->debugger->edits);
+    return discards || !unsaved ||
+           error_fail(invocation->error, ERROR_USAGE,
+                      "that would lose %s; `save FILE` first, or add --discard",
+                      label_plural(unsaved, "unsaved edit").text);
+}
+
 static bool open_command(struct invocation *invocation)
 {
+    if (!may_leave_edits(invocation))
+        return false;
     if (!*invocation->arguments)
         return fail_usage(invocation);
     if (strcmp(invocation->arguments, DEMO_ARGUMENT) == 0)
@@ -98,25 +113,25 @@ static bool reload_command(struct invocation *invocation)
     if (invocation->session->is_demo)
         return error_fail(invocation->error, ERROR_USAGE,
                           "the demo is built in, and has no file to read again");
-    return expect_no_more(invocation) &&
+    return may_leave_edits(invocation) && expect_no_more(invocation) &&
            adopt(invocation, model_open(invocation->model->path, invocation->error), true);
 }
 
 const struct command open_commands[] = {
     { .name = "open",
-      .usage = "MODEL|--demo",
+      .usage = "MODEL|--demo [--discard]",
       .summary = "open another model",
       .help = "Opens a model in place of the present one. Only its graph is read; weights are read "
-              "when they are needed.",
+              "when they are needed. Unsaved edits are given up only with --discard.",
       .example = "open --demo",
       .flags = COMMAND_NO_MODEL,
       .completes = COMPLETE_FILES,
       .handler = open_command },
     { .name = "reload",
-      .usage = "",
+      .usage = "[--discard]",
       .summary = "read the model's file again",
       .help = "Reads the model again after a new export. Inputs, fixed axes and breakpoints stay "
-              "where they still apply.",
+              "where they still apply. Unsaved edits are given up only with --discard.",
       .example = "reload",
       .handler = reload_command },
     { 0 },
