@@ -7,7 +7,19 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from harness import F32, OLD_PYTHON, ask, floats, make_model, node, onnxview, printed, save, show
+from harness import (
+    F32,
+    OLD_PYTHON,
+    ask,
+    floats,
+    make_model,
+    node,
+    onnxview,
+    printed,
+    save,
+    show,
+    to_tensor,
+)
 from runtime_faults import FAULTS
 
 PYTHONS = {
@@ -241,3 +253,28 @@ def test_other_runtimes_go_down_to_the_node(tmp_path, runtime):
     )
     assert (wrong["cause"]["kind"], ids(wrong)) == ("kernel", "#0/body/#2")
     assert right["verdict"] == "agrees" and printed([value])[0] < 1e-4
+
+
+def test_a_cure_must_hold_where_quantisation_blurs_the_outputs(tmp_path):
+    path, _ = FAULTS["not a layer norm"].write(tmp_path)
+    model = onnx.load(path)
+    model.graph.node[-1].output[0] = "t0"
+    model.graph.initializer.append(to_tensor(np.float32(0.01), "step"))
+    model.graph.initializer.append(to_tensor(np.uint8(128), "zero"))
+    for i in range(30):
+        model.graph.node.append(node("QuantizeLinear", f"t{i} step zero", f"q{i}"))
+        model.graph.node.append(node("DequantizeLinear", f"q{i} step zero", f"d{i}"))
+        model.graph.node.append(node("Sin", f"d{i}", f"t{i + 1}" if i < 29 else "y"))
+    (reply,) = diff_of(tmp_path, model, f"input {tmp_path}/inputs.npz", "diff ort")
+    assert ids(reply) == FAULTS["not a layer norm"].suspects
+    assert set(reply["cause"]["optimizers"]) == {"LayerNormFusionL1", "SimplifiedLayerNormFusion"}
+
+
+def test_an_optimiser_is_found_beside_a_node_at_which_we_fail(tmp_path):
+    path, _ = FAULTS["relu into a clip of doubles"].write(tmp_path)
+    model = onnx.load(path)
+    model.graph.initializer.append(to_tensor(np.array([7]), "beyond"))
+    model.graph.node.append(node("Gather", "y beyond", "z"))
+    model.graph.output.append(onnx.ValueInfoProto(name="z"))
+    (reply,) = diff_of(tmp_path, model, "diff ort")
+    assert ids(reply) == "#1 #2" and reply["cause"]["optimizers"] == ["FuseReluClip"]

@@ -43,35 +43,55 @@ static bool is_rounding(struct search *search, const struct trial *trial, const 
     return true;
 }
 
-/* Sets `*precision` where another way of rounding gives the runtime's result. */
+/* For the first output of a trial that is wrong. Sets `*precision` where another way of rounding
+ * gives the runtime's result. `edges` are ours, by output index. */
+static bool judge_rounding(struct search *search, const struct fault *fault,
+                           const struct backend_trial *tried, const struct edge *const *edges,
+                           struct cause *precision, bool *rounding)
+{
+    for (int i = 0; i < tried->model->graph->output_count; i++) {
+        const struct expectation *expected = &tried->expected[i];
+        if (!expected->value || !edges[i]->producer ||
+            expectation_compare(expected, tried->outputs[i]).agrees)
+            continue;
+        struct trial trial = { .runtime = search->runtime,
+                               .graph_run = fault->graph_run,
+                               .nodes = fault->nodes,
+                               .given = ARENA_NEW(search->arena, struct value *,
+                                                  search->runtime->model->edges.count),
+                               .edge = edges[i],
+                               .other = tried->outputs[i],
+                               .tolerance = expected->tolerance };
+        while (trial.nodes.items[trial.nodes.count - 1] != trial.edge->producer)
+            trial.nodes.count--;
+        return (trial.given || error_no_memory(search->error)) &&
+               (holds_halves(search, fault) ||
+                is_rounding(search, &trial, expected->value, rounding)) &&
+               (*rounding || rounding_find_cause(&trial, precision, search->error));
+    }
+    return true;
+}
+
 static bool try_roundings(struct search *search, const struct fault *fault, struct cause *precision,
                           bool *rounding)
 {
     struct piece piece;
     struct outcome outcome;
-    bool ok = search_try_piece(search, fault, true, &piece, &outcome);
-    for (int i = 0; ok && outcome.kind == OUTCOME_WRONG; i++) {
-        const struct expectation *expected = &piece.trial.expected[i];
-        if (!expected->value || expectation_compare(expected, piece.trial.outputs[i]).agrees)
-            continue;
-        struct trial trial = { .runtime = search->runtime,
-                               .graph_run = fault->graph_run,
-                               .nodes = fault->nodes,
-                               .given = ARENA_NEW(&piece.arena, struct value *,
-                                                  search->runtime->model->edges.count),
-                               .edge = piece.edges[i],
-                               .other = piece.trial.outputs[i],
-                               .tolerance = expected->tolerance };
-        while (trial.nodes.items[trial.nodes.count - 1] != trial.edge->producer)
-            trial.nodes.count--;
-        ok = (trial.given || error_no_memory(search->error)) &&
-             (search->diff->asked.given || holds_halves(search, fault) ||
-              is_rounding(search, &trial, expected->value, rounding)) &&
-             (*rounding || rounding_find_cause(&trial, precision, search->error));
-        break;
-    }
+    bool ok = search_try_piece(search, fault, true, &piece, &outcome) &&
+              (outcome.kind != OUTCOME_WRONG ||
+               judge_rounding(search, fault, &piece.trial, piece.edges, precision, rounding));
     piece_free(&piece);
     return ok;
+}
+
+bool cause_of_drift(struct search *search)
+{
+    const struct graph *graph = search->root->graph;
+    struct fault all = { .nodes = { graph->schedule, (size_t)graph->node_count },
+                         .graph_run = search->root };
+    return !holds_halves(search, &all) ||
+           judge_rounding(search, &all, &search->whole, graph->outputs, &search->diff->cause,
+                          &(bool){ false });
 }
 
 static bool touches(const struct fault *fault, const struct finding *finding)

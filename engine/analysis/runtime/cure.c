@@ -106,11 +106,18 @@ static bool write_cure(struct search *search, const struct backend *backend)
 /* What is to be said where a cure of the suspects leaves the whole model with a fault. */
 static const char *what_remains(struct search *search, const struct outcome *whole)
 {
-    return whole->kind == OUTCOME_AGREES
-               ? "the whole model agrees"
-               : arena_printf(search->arena, "these nodes are cured, but the whole model %s%s: %s",
-                              whole->kind == search->outcome.kind ? "still " : "",
-                              outcome_phrase(whole), whole->message);
+    bool loosely = false;
+    for (int i = 0; search->lenient && i < search->diff->output_count; i++)
+        loosely |=
+            search->lenient[i].tolerance.of_peak > search->whole.expected[i].tolerance.of_peak;
+    if (whole->kind == OUTCOME_AGREES)
+        return !search->lenient ? "the whole model runs"
+               : loosely        ? "these nodes are cured, and the whole model is as close as its "
+                                  "quantisation allows"
+                                : "the whole model agrees";
+    return arena_printf(search->arena, "these nodes are cured, but the whole model %s%s: %s",
+                        whole->kind == search->outcome.kind ? "still " : "", outcome_phrase(whole),
+                        whole->message);
 }
 
 /* Some passes have no name by which they could be disabled. */
@@ -147,12 +154,13 @@ static bool overlap(const void *const *a, size_t a_count, const void *const *b, 
 
 /* A cut can break the pattern of one optimiser and so leave the nodes to another, which never gets
  * them in the whole model. Then the model's own fault is the one that shows without that other. */
-static bool look_behind(struct search *search, struct fault *fault, struct names disabled,
-                        struct names needed)
+static bool look_behind(struct search *search, struct fault *fault, const struct fault *wider,
+                        struct names disabled, struct names needed)
 {
     struct fault behind = *fault;
     bool shown;
-    behind.nodes = search_nodes_of(search, fault->nodes.items[0]->graph);
+    behind.nodes =
+        wider->nodes.count ? wider->nodes : search_nodes_of(search, fault->nodes.items[0]->graph);
     if (!(behind.nodes.items || error_no_memory(search->error)) ||
         !disable(search, &behind.backend, disabled) || !locate_fault(search, &behind, &shown))
         return false;
@@ -163,6 +171,31 @@ static bool look_behind(struct search *search, struct fault *fault, struct names
                            (const void **)needed.items, needed.count)))
         *fault = behind;
     return true;
+}
+
+/* Among more nodes another optimiser may take over, or have a fault of its own. `*outcome` is that
+ * of `wider` with the names that result. */
+static bool extend_cure(struct search *search, struct fault *fault, const struct fault *wider,
+                        struct names *names, struct outcome *outcome)
+{
+    struct fault changed = *wider;
+    struct curing curing = { search, &changed, OUTCOME_AGREES };
+    struct names first = *names, more = { 0 };
+    if (!disable(search, &changed.backend, first) || !search_try(search, &changed, outcome) ||
+        (outcome->kind && !find_optimizers(&curing, first, &more)))
+        return false;
+    if (!more.count)
+        return true;
+    const char **both = ARENA_NEW(search->arena, const char *, first.count + more.count);
+    if (!both)
+        return error_no_memory(search->error);
+    memcpy(both, more.items, more.count * sizeof *both);
+    memcpy(both + more.count, first.items, first.count * sizeof *both);
+    *names = (struct names){ both, first.count + more.count };
+    outcome->kind = OUTCOME_AGREES;
+    curing.fault = wider;
+    return shrink((const void **)both, &names->count, cures, &curing, search->error) &&
+           (!fault->nodes.count || look_behind(search, fault, wider, first, *names));
 }
 
 /* Where a fault takes two optimisers, the one that was named may only prepare the ground. */
@@ -184,34 +217,20 @@ bool cure_by_optimizers(struct search *search, struct fault *fault,
                         const struct outcome *unoptimized)
 {
     struct cause *cause = &search->diff->cause;
-    struct names names, more = { 0 };
+    struct names names, none = { 0 };
     *cause = (struct cause){ .kind = CAUSE_OPTIMIZER };
-    if (!find_optimizers(&(struct curing){ search, fault, unoptimized->kind }, more, &names))
+    if (!find_optimizers(&(struct curing){ search, fault, unoptimized->kind }, none, &names))
         return false;
     if (!names.count)
         return cure_by_level(search, fault, unoptimized->kind);
 
-    /* In the whole model another optimiser may take over, or have a fault of its own. */
-    struct fault whole = { .backend = fault->backend };
-    struct curing curing = { search, &whole, OUTCOME_AGREES };
+    struct fault origin = *fault, whole = { .backend = fault->backend };
     struct outcome outcome;
-    if (!disable(search, &whole.backend, names) || !search_try(search, &whole, &outcome) ||
-        (outcome.kind && !find_optimizers(&curing, names, &more)))
+    origin.nodes = fault->origin;
+    if ((origin.nodes.count > fault->nodes.count &&
+         !extend_cure(search, fault, &origin, &names, &outcome)) ||
+        !extend_cure(search, fault, &whole, &names, &outcome))
         return false;
-    whole.backend = fault->backend;
-    if (more.count) {
-        const char **both = ARENA_NEW(search->arena, const char *, names.count + more.count);
-        if (!both)
-            return error_no_memory(search->error);
-        memcpy(both, more.items, more.count * sizeof *both);
-        memcpy(both + more.count, names.items, names.count * sizeof *both);
-        struct names first = names;
-        names = (struct names){ both, names.count + more.count };
-        outcome.kind = OUTCOME_AGREES;
-        if (!shrink((const void **)both, &names.count, cures, &curing, search->error) ||
-            (fault->nodes.count && !look_behind(search, fault, first, names)))
-            return false;
-    }
     const char *listed = join(search->arena, NULL, names, ", ", " and ");
     const char *remains = what_remains(search, &outcome);
     if (!listed || !remains)

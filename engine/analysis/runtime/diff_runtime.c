@@ -32,6 +32,7 @@ static void end_pass(struct comparer *comparer)
     if (search->whole.outputs)
         values_release(search->whole.outputs, (size_t)search->diff->output_count);
     search->whole = (struct backend_trial){ 0 };
+    search->lenient = NULL;
     graph_run_release(search->root);
     search->root = NULL;
     arena_reset(&comparer->pass);

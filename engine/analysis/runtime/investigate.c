@@ -1,5 +1,7 @@
 #include "engine/analysis/runtime/investigate.h"
 
+#include <string.h>
+
 #include "engine/analysis/runtime/optimized_graph.h"
 
 static struct fault fault_in(const struct search *search, struct node_list nodes)
@@ -97,6 +99,14 @@ static bool fails_without_nodes(struct search *search, const struct fault *fault
     return ok;
 }
 
+static bool holds(const struct node_list *nodes, const struct node *node)
+{
+    for (size_t i = 0; node && i < nodes->count; i++)
+        if (node_within(node, nodes->items[i]->graph) == nodes->items[i])
+            return true;
+    return false;
+}
+
 static bool explain_failure(struct search *search, const struct error *ours,
                             struct graph_run **where)
 {
@@ -115,14 +125,18 @@ static bool explain_failure(struct search *search, const struct error *ours,
         };
         return accuse(search, &fault, where);
     }
-    if (ours) {
+    /* Where our run has failed there are no values, so only loading can be tried. */
+    fault.graph_run = ours ? NULL : fault.graph_run;
+    if (!(ours && fault.outcome.loaded) && !locate_fault(search, &fault, &shown))
+        return false;
+    if (ours && (!shown || holds(&fault.nodes, ours->node))) {
         fault.nodes.count = ours->node != NULL;
         fault.nodes.items[0] = ours->node;
-        fault.graph_run = NULL;
         return cause_of_shared_failure(search, &fault, ours) && accuse(search, &fault, where);
     }
-    if (!locate_fault(search, &fault, &shown))
-        return false;
+    if (ours)
+        text_printf(search->notes, "onnxview fails too, elsewhere: %.*s\n",
+                    (int)strcspn(ours->message, "\n"), ours->message);
     fault.nodes.count = shown ? fault.nodes.count : 0;
     return cause_find(search, &fault, &rounding) && accuse(search, &fault, where);
 }
@@ -150,14 +164,17 @@ static void leave_out(struct node_list *nodes, const struct node *inside)
 }
 
 /* Without a lead. A place at which only rounding shows is cut out, and the rest is tried again. */
-static bool search_everywhere(struct search *search, struct fault *fault, bool *guilty)
+static bool search_everywhere(struct search *search, struct fault *fault, bool *rounds,
+                              bool *guilty)
 {
     struct node_list nodes = search_nodes_of(search, search->root->graph);
     bool shown = true, ok = nodes.items || error_no_memory(search->error);
     for (int round = 0; ok && shown && !*guilty && nodes.count && round < MOST_LEADS; round++) {
         *fault = fault_in(search, nodes);
-        if ((ok = follow_lead(search, fault, 0, &shown, guilty)) && shown)
+        if ((ok = follow_lead(search, fault, 0, &shown, guilty)) && shown) {
             leave_out(&nodes, fault->nodes.items[fault->nodes.count - 1]);
+            *rounds = true;
+        }
     }
     return ok;
 }
@@ -177,6 +194,10 @@ static bool explain_drift(struct search *search, const struct scan *scan, struct
     search->lenient = search->whole.expected;
     if (!diff->message)
         return error_no_memory(search->error);
+    if (!cause_of_drift(search))
+        return false;
+    if (diff->cause.kind)
+        return true;
     if (!fault_is_optimized(&whole))
         return cure_by_remedy(search, &whole);
     if (!search_try(search, &plain, &plain.outcome))
@@ -187,6 +208,20 @@ static bool explain_drift(struct search *search, const struct scan *scan, struct
             cure_by_optimizers(search, &whole, &plain.outcome));
 }
 
+/* For a fault that no cut shows, and that is more than rounding. The suspects are the span in which
+ * the runtime's own run showed it, or else all nodes. */
+static bool accuse_uncut(struct search *search, const struct scan *scan, struct graph_run **where)
+{
+    struct fault whole = fault_in(search, (struct node_list){ 0 });
+    bool rounding;
+    if (!cause_find(search, &whole, &rounding))
+        return false;
+    text_add(search->notes,
+             "the fault shows in the whole model only, and in no part cut out of it\n");
+    whole.nodes = scan->lead_count ? scan->leads[0] : search_nodes_of(search, search->root->graph);
+    return (whole.nodes.items || error_no_memory(search->error)) && accuse(search, &whole, where);
+}
+
 static bool explain_values(struct search *search, struct graph_run **where)
 {
     enum { RINGS = 2 };
@@ -194,21 +229,29 @@ static bool explain_values(struct search *search, struct graph_run **where)
     struct fault fault;
     if (!scan_run(search, &scan))
         return false;
-    bool guilty = false, settled = scan.faithful && scan.lead_count < MOST_LEADS;
+    bool guilty = false, rounds = false, settled = scan.faithful && scan.lead_count < MOST_LEADS;
     for (size_t i = 0; !guilty && i < scan.lead_count; i++) {
         bool shown;
         fault = fault_in(search, scan.leads[i]);
         if (!follow_lead(search, &fault, RINGS, &shown, &guilty))
             return false;
         settled &= shown;
+        rounds |= shown;
     }
-    if (!guilty && !settled && !search_everywhere(search, &fault, &guilty))
+    if (!guilty && !settled && !search_everywhere(search, &fault, &rounds, &guilty))
         return false;
+    if (!guilty && !settled && !rounds) {
+        fault = fault_in(search, (struct node_list){ 0 });
+        if (!search_try(search, &fault, &fault.outcome))
+            return false;
+        if (fault.outcome.kind == OUTCOME_WRONG)
+            return accuse_uncut(search, &scan, where);
+    }
     if (guilty)
         return accuse(search, &fault, where);
     for (size_t i = 0; i < search->diff->rows.count; i++)
         search->diff->rows.items[i].own.over_at = 0;
-    if (!scan.faithful)
+    if (!scan.faithful && !rounds)
         text_add(search->notes, "the runtime did not give the same outputs with its tensors "
                                 "exposed, and no part of the model showed a fault when cut out\n");
     return !search->outcome.kind || explain_drift(search, &scan, where);

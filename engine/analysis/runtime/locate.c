@@ -137,6 +137,9 @@ bool locate_fault(struct search *search, struct fault *fault, bool *shown)
     if (!(*shown = outcome.kind == fault->outcome.kind))
         return true;
     fault->outcome = outcome; /* the words differ for a file, and inside a subgraph */
+    fault->origin = fault->nodes;
+    if (!copy_judged_nodes(search, fault))
+        return false;
     return shrink((const void **)fault->nodes.items, &fault->nodes.count, still_shows,
                   &(struct narrowing){ search, fault }, search->error) &&
            descend(search, fault);

@@ -35,8 +35,10 @@ static struct value *fetch_exposed(struct other_runtime *other, struct graph_run
         if (exposure.shows && exposure.shows[edge->id])
             value = backend_kept(&exposure.session, edge->name, error);
         else
-            error_set(error, ERROR_USAGE, "%s cannot give \"%s\"", other->backend.kind->title,
-                      edge->name);
+            error_set(error, ERROR_USAGE,
+                      exposure.shows ? "%s cannot give \"%s\""
+                                     : "%s fails on the model, and so gives no \"%s\"",
+                      other->backend.kind->title, edge->name);
         other->side.values.remark =
             exposure.model && other->backend.kind->fuses
                 ? "the runtime recomputed $other as a further output, which can switch a fusion off"
@@ -87,6 +89,7 @@ static struct value *fetch(struct other_side *side, struct graph_run *graph_run,
     struct value *value =
         own ? (edge->graph->owner ? fetch_inside : fetch_exposed)(other, own, edge, &arena, error)
             : NULL;
+    side->values.remark = value ? side->values.remark : NULL;
     arena_free(&arena);
     graph_run_release(own);
     return value;

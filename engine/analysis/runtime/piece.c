@@ -322,7 +322,8 @@ bool piece_make(struct piece *piece, const struct piece_request *request, struct
                                        .outputs = cutter.outputs,
                                        .weights = cutter.weights,
                                        .get = get_weight,
-                                       .context = &cutter };
+                                       .context = &cutter,
+                                       .in_memory = true };
     struct allowances allowances = { .runtime = request->runtime,
                                      .asked = request->asked,
                                      .lenient = true };

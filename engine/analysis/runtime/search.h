@@ -26,7 +26,8 @@ struct search {
 /* Some nodes, and the options with which they show a fault. */
 struct fault {
     struct backend backend;
-    struct node_list nodes; /* none stands for the whole model */
+    struct node_list nodes;  /* none stands for the whole model */
+    struct node_list origin; /* from which `locate_fault` has cut them down */
     struct graph_run
         *graph_run;       /* lent to the search's arena; NULL for a graph that does not run */
     bool nested, exposes; /* see `struct piece_request` */
@@ -68,6 +69,9 @@ bool locate_widen(struct search *search, struct fault *fault);
 /* Sets the diff's cause, and may move the fault. `*rounding` is set where the nodes differ only as
  * two right implementations may. */
 bool cause_find(struct search *search, struct fault *fault, bool *rounding);
+
+/* Sets the diff's cause where a wider type between float16 nodes gives the runtime's outputs. */
+bool cause_of_drift(struct search *search);
 
 /* For a node at which our own run has failed with `ours`, as the runtime's has. */
 bool cause_of_shared_failure(struct search *search, const struct fault *fault,

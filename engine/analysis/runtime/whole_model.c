@@ -51,6 +51,7 @@ struct model *piece_whole_model(struct runtime *runtime, struct graph_run *root,
             continue;
         if (!revision.model && !revision_begin(&revision, runtime->model, error))
             return NULL;
+        revision.in_memory = true;
         if (!apply(&revision, runtime, edge, value))
             break;
     }

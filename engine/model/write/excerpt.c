@@ -218,6 +218,7 @@ struct model *excerpt_to_model(const struct excerpt *excerpt, struct error *erro
     struct writer writer = { .model = model, .opsets = &writer.model_opsets };
     if (!revision_begin_empty(&writer.revision, model, error))
         return NULL;
+    writer.revision.in_memory = excerpt->in_memory;
     struct arena *arena = writer.arena = writer.revision.arena;
     Onnx__ModelProto *proto = writer.revision.proto;
     proto->graph = write_graph(&writer, excerpt);

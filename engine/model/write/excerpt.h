@@ -20,6 +20,7 @@ struct excerpt {
      * that is to stay as it is stored. Without this function, all stay so. */
     bool (*get)(void *context, const struct edge *edge, struct value **value, struct error *error);
     void *context;
+    bool in_memory; /* see `struct revision` */
 };
 
 /* Subgraphs and functions come along, and weights are shared by location. NULL on failure. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "engine/model/build.h"
@@ -116,10 +117,20 @@ static bool fail_payloads(struct revision *revision)
                       "cannot keep new weights in a temporary file: %s", strerror(errno));
 }
 
+static FILE *memory_file(void)
+{
+    int descriptor = memfd_create("weights", MFD_CLOEXEC);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "r+");
+    if (descriptor >= 0 && !stream)
+        close(descriptor);
+    return stream;
+}
+
 /* So that a model's new weights need not fit in memory together. */
 static bool leave_on_disk(struct revision *revision, Onnx__TensorProto *tensor)
 {
-    if (!revision->payloads && !(revision->payloads = tmpfile()))
+    if (!revision->payloads &&
+        !(revision->payloads = revision->in_memory ? memory_file() : tmpfile()))
         return fail_payloads(revision);
     tensor->has_left_offset = tensor->left_raw = true;
     tensor->left_offset = ftello(revision->payloads);

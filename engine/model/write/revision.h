@@ -14,6 +14,7 @@ struct revision {
     Onnx__ModelProto *proto;
     struct arena *arena; /* the new model's, for all that is added to the message */
     struct error *error;
+    bool in_memory; /* may be set, so that new tensors never go to the disk */
 
     struct model *model;
     FILE *payloads; /* a nameless file for large new tensors, or NULL */
