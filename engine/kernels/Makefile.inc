@@ -30,6 +30,7 @@ libengine_a_SOURCES += %D%/product/gemv.c %D%/product/gemv.h
 libengine_a_SOURCES += %D%/product/panels.c %D%/product/panels.h
 libengine_a_SOURCES += %D%/product/sgemm.c %D%/product/sgemm.h
 libengine_a_SOURCES += %D%/product/sgemm_block.h
+libengine_a_SOURCES += %D%/quantized/amx_loops.h
 libengine_a_SOURCES += %D%/quantized/byte_loops.h
 libengine_a_SOURCES += %D%/quantized/code_loops.h
 libengine_a_SOURCES += %D%/quantized/float_loops.h

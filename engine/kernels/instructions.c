@@ -6,6 +6,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #endif
 
 static const char *const names[INSTRUCTIONS_COUNT] = {
@@ -14,7 +16,21 @@ static const char *const names[INSTRUCTIONS_COUNT] = {
     [INSTRUCTIONS_AVX_VNNI] = "avx-vnni",
     [INSTRUCTIONS_AVX512] = "avx512",
     [INSTRUCTIONS_AVX512_VNNI] = "avx512-vnni",
+    [INSTRUCTIONS_AMX] = "amx",
 };
+
+#ifdef __x86_64__
+/* Linux saves AMX's registers only for a process that has asked for them. */
+static bool obtain_amx(void)
+{
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18, AMX_TILE_AND_INT8 = 3 << 24 };
+    unsigned eax, ebx, ecx, edx;
+    return __builtin_cpu_supports("avx512vnni") &&
+           __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+           (edx & AMX_TILE_AND_INT8) == AMX_TILE_AND_INT8 &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+}
+#endif
 
 static bool is_present(enum instructions set)
 {
@@ -31,6 +47,8 @@ static bool is_present(enum instructions set)
     case INSTRUCTIONS_AVX512_VNNI:
         return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512vl");
+    case INSTRUCTIONS_AMX:
+        return obtain_amx();
     default:
         break;
     }

@@ -13,6 +13,7 @@ enum instructions {
     INSTRUCTIONS_AVX_VNNI,    /* "avx-vnni": dot products of bytes, in AVX2's registers */
     INSTRUCTIONS_AVX512,      /* "avx512" */
     INSTRUCTIONS_AVX512_VNNI, /* "avx512-vnni" */
+    INSTRUCTIONS_AMX,         /* "amx": products of small matrices of bytes, with AVX-512 VNNI */
     INSTRUCTIONS_COUNT
 };
 

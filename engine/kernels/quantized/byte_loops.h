@@ -12,15 +12,16 @@
 #define VECTORS 2
 #endif
 
-TARGET static void NAMED(pack_row)(uint8_t *restrict row, const uint8_t *restrict bytes,
-                                   int64_t depth, uint8_t flip, int zero)
+TARGET static void NAMED(pack_row)(uint8_t *restrict row, int64_t pitch,
+                                   const uint8_t *restrict bytes, int64_t depth, uint8_t flip,
+                                   int zero)
 {
-    uint32_t *quads = (uint32_t *)(row + sizeof(struct row_head)), flips = flip * 0x01010101U;
+    uint32_t *quads = (uint32_t *)row, flips = flip * 0x01010101U;
     uint32_t sum = 0, last = 0;
     for (int64_t i = 0; i < depth; i++)
         sum += (uint8_t)(bytes[i] ^ flip);
-    *(struct row_head *)row =
-        (struct row_head){ (uint32_t)zero, sum - (uint32_t)zero * (uint32_t)depth };
+    ((struct row_tail *)(row + pitch))[-1] =
+        (struct row_tail){ (uint32_t)zero, sum - (uint32_t)zero * (uint32_t)depth };
 #if QUAD_BYTES == 4
 #define PUT(i, quad) (quads[i] = (quad))
 #else
@@ -73,11 +74,12 @@ TARGET ALWAYS_INLINE void NAMED(store_sums)(const struct byte_tile *tile, int64_
                                             int64_t column, WORDS sums, WORDS column_sums,
                                             bool whole)
 {
-    const struct row_head *head = (const struct row_head *)(tile->a + row * tile->a_pitch);
+    const struct row_tail *tail =
+        (const struct row_tail *)(tile->a + (row + 1) * tile->a_pitch) - 1;
     int32_t *c = tile->c + row * tile->c_stride + column;
-    sums -= head->zero * column_sums;
+    sums -= tail->zero * column_sums;
     if (tile->b_zeros)
-        sums -= head->sum * WORDS_AT(tile->b_zeros + column);
+        sums -= tail->sum * WORDS_AT(tile->b_zeros + column);
     if (whole) {
         if (tile->first_quad)
             sums += WORDS_AT(c);
@@ -95,8 +97,7 @@ TARGET ALWAYS_INLINE void NAMED(byte_block)(const struct byte_tile *tile, int64_
                                             int64_t column, int vectors, struct lookahead *fetched)
 {
     const int64_t pitch = tile->a_pitch, panel_words = byte_panel_words(tile->quads);
-    const uint8_t *a =
-        tile->a + row * pitch + sizeof(struct row_head) + tile->first_quad * QUAD_BYTES;
+    const uint8_t *a = tile->a + row * pitch + tile->first_quad * QUAD_BYTES;
     const uint32_t *b = tile->b + column / BYTE_PANEL * panel_words + column % BYTE_PANEL;
     const uint32_t *end = b + tile->quads * BYTE_PANEL;
     struct lookahead ahead = *fetched;
@@ -157,12 +158,8 @@ TARGET static void NAMED(multiply_bytes)(const struct byte_tile *shared)
 {
     const struct byte_tile tile = *shared; /* which no store to C can change */
     const int64_t width = (int64_t)VECTORS * WIDTH;
-    struct lookahead ahead = { (const char *)tile.b, 0 };
-    if (tile.fetches_ahead) {
-        ahead.next =
-            (const char *)(tile.b + BYTE_COLUMNS / BYTE_PANEL * byte_panel_words(tile.quads));
-        ahead.step = min_i64(128, ceil_divide(4 * width, ceil_divide(tile.rows, HEIGHT)));
-    }
+    struct lookahead ahead =
+        next_bytes(&tile, tile.quads * ceil_divide(tile.rows, HEIGHT) * (BYTE_COLUMNS / width));
     int64_t column = 0;
     for (; column + width <= tile.columns; column += width)
         NAMED(byte_strip)(&tile, column, VECTORS, &ahead);

@@ -15,7 +15,10 @@ enum {
 
 int64_t integer_gemm_pitch(int64_t depth)
 {
-    return (int64_t)sizeof(struct row_head) + ceil_divide(depth, 4) * quantized_loops()->quad_bytes;
+    int64_t quads = ceil_divide(depth, 4);
+    int64_t tail =
+        quads % LINE_QUADS ? (int64_t)sizeof(struct row_tail) : 64; /* keeps rows aligned */
+    return quads * quantized_loops()->quad_bytes + tail;
 }
 
 int64_t integer_gemm_tile_size(int64_t depth)
@@ -39,8 +42,8 @@ static void pack_rows(void *context, int64_t begin, int64_t end, int thread)
     const int64_t pitch = integer_gemm_pitch(job->depth);
     uint8_t flip = job->bytes->dtype == DTYPE_I8 ? SIGN : 0;
     for (int64_t row = begin; row < end; row++)
-        loops->pack_row(job->a + row * pitch, tensor_at(job->bytes, row * job->depth), job->depth,
-                        flip, job->zeros[row] + flip);
+        loops->pack_row(job->a + row * pitch, pitch, tensor_at(job->bytes, row * job->depth),
+                        job->depth, flip, job->zeros[row] + flip);
 }
 
 void integer_gemm_pack_rows(const struct machine *machine, uint8_t *a, const struct value *bytes,

@@ -34,6 +34,17 @@ ALWAYS_INLINE uint32_t word_at(const void *bytes)
     return word;
 }
 
+/* The panels that follow a tile's are the next tile's. They are fetched in so many steps. */
+static struct lookahead next_bytes(const struct byte_tile *tile, int64_t steps)
+{
+    int64_t size =
+        BYTE_COLUMNS / BYTE_PANEL * byte_panel_words(tile->quads) * (int64_t)sizeof *tile->b;
+    if (!tile->fetches_ahead)
+        return (struct lookahead){ (const char *)tile->b, 0 };
+    return (struct lookahead){ (const char *)tile->b + size,
+                               min_i64(128, ceil_divide(size, steps)) };
+}
+
 /* The words that follow a tile's are the next tile's. They are fetched over `passes` passes. */
 static struct lookahead next_words(const struct code_tile *tile, int64_t passes)
 {
@@ -84,11 +95,15 @@ ALWAYS_INLINE void fetch_next_scales(const struct code_tile *tile, int64_t span)
 #define WIDTH 16
 #define DOT_INSTRUCTION "vpdpbusd"
 #include "engine/kernels/quantized/vector_loops.h"
+
+#include "engine/kernels/quantized/amx_loops.h"
 #endif
 
 const struct quantized_loops *quantized_loops(void)
 {
 #ifdef __x86_64__
+    if (instructions_usable(INSTRUCTIONS_AMX))
+        return &loops_amx;
     if (instructions_usable(INSTRUCTIONS_AVX512_VNNI))
         return &loops_avx512_vnni;
     if (instructions_usable(INSTRUCTIONS_AVX512))

@@ -12,14 +12,15 @@
 enum {
     BYTE_PANEL = 16,   /* columns whose quads fill a cache line */
     BYTE_COLUMNS = 64, /* in a tile of bytes */
+    LINE_QUADS = 16,   /* of a row, that fill a cache line */
     CODE_COLUMNS = 32, /* in a tile of codes */
     CODE_STRIP = 12,   /* rounded rows that are stored together */
     LONGEST_SPAN = 256,
     USUAL_SPAN = 32,
 };
 
-/* Stands before each row of unsigned bytes, and takes the zero points out of its products. */
-struct row_head {
+/* Ends each row of unsigned bytes, and takes the zero points out of its products. */
+struct row_tail {
     uint32_t zero;
     uint32_t sum; /* of the row's elements less the zero point */
 };
@@ -72,8 +73,9 @@ struct quantized_loops {
     /* What a quad of A takes: 4, or 8 where the processor multiplies pairs of 16-bit numbers. */
     int quad_bytes;
 
-    /* Writes a `row_head` and the quads. The bytes are unsigned once `flip` is XORed into them. */
-    void (*pack_row)(uint8_t *row, const uint8_t *bytes, int64_t depth, uint8_t flip, int zero);
+    /* Writes a row of `pitch` bytes. The bytes are unsigned once `flip` is XORed into them. */
+    void (*pack_row)(uint8_t *row, int64_t pitch, const uint8_t *bytes, int64_t depth, uint8_t flip,
+                     int zero);
 
     /* Writes the panels of one tile. The bytes are signed once `flip` is XORed into them. */
     void (*pack_columns)(uint32_t *panels, const uint8_t *bytes, int64_t stride, int64_t depth,

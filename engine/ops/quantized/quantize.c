@@ -39,6 +39,29 @@ SIMD_CLONES static void quantize_loop(void *restrict out, const void *const *in,
     }
 }
 
+/* `quantize_loop` and the conversion to bytes, in one pass. As in any conversion, NaN gives 0. */
+ALWAYS_INLINE void quantize_bytes(uint8_t *restrict y, const void *const *in, int64_t count,
+                                  struct rounding to, bool multiplies)
+{
+    const float *x = in[0], *scale = in[1], *zero = in[2];
+    for (int64_t i = 0; i < count; i++) {
+        float shifted = rintf(multiplies ? x[i] * scale[i] : x[i] / scale[i]) + zero[i];
+        shifted = isnan(shifted) ? 0 : shifted;
+        shifted = shifted > to.low ? shifted : to.low;
+        y[i] = (uint8_t)(int32_t)(shifted < to.high ? shifted : to.high);
+    }
+}
+
+SIMD_CLONES static void quantize_bytes_loop(void *restrict out, const void *const *in,
+                                            int64_t count, const void *params)
+{
+    const struct rounding to = *(const struct rounding *)params;
+    if (to.multiplies)
+        quantize_bytes(out, in, count, to, true);
+    else
+        quantize_bytes(out, in, count, to, false);
+}
+
 SIMD_CLONES static void dequantize_loop(void *restrict out, const void *const *in, int64_t count,
                                         const void *params)
 {
@@ -55,13 +78,16 @@ static bool map_scaled(struct op_run *run, const struct rounding *to, struct val
     struct map_meaning meaning = { .kind = to ? MAP_CPU_ONLY : MAP_DEQUANTIZE };
     if (to && to->whole && !to->multiplies)
         meaning = (struct map_meaning){ .kind = MAP_QUANTIZE, .alpha = to->low, .beta = to->high };
+    bool to_bytes = to && dtype_in(out->dtype, TYPES_BYTE);
     const struct map map = {
-        .loop = to ? quantize_loop : dequantize_loop,
+        .loop = to_bytes ? quantize_bytes_loop
+                : to     ? quantize_loop
+                         : dequantize_loop,
         .params = to,
         .input_count = 3,
         .inputs = { x, scale, zero ? zero : op_scalar(run, DTYPE_F32, 0) },
         .input_types = { DTYPE_F32, DTYPE_F32, DTYPE_F32 },
-        .result_type = DTYPE_F32,
+        .result_type = to_bytes ? out->dtype : DTYPE_F32,
         .meaning = meaning,
     };
     if (op_failed(run))

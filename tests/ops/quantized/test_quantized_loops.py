@@ -7,7 +7,7 @@ from oracle import assert_close, run_onnxruntime, run_ours
 
 f32 = np.float32
 # A processor that lacks a set runs the one before it.
-INSTRUCTIONS = ["plain", "avx2", "avx-vnni", "avx512", "avx512-vnni"]
+INSTRUCTIONS = ["plain", "avx2", "avx-vnni", "avx512", "avx512-vnni", "amx"]
 
 
 class Products:
@@ -48,6 +48,8 @@ def test_bytes_are_exact(instructions, monkeypatch):
     random, products = np.random.default_rng(1), Products()
     for case in range(48):
         rows, depth, columns = random.integers(1, [220 if case % 8 == 0 else 40, 900, 200])
+        if case % 4 < 2:  # the sizes that AMX takes
+            depth, columns = depth // 64 * 64 + 64, columns // 32 * 32 + 32
         batch = (3,) if case % 5 == 0 else ()
         a_type, b_type = (random.choice([np.uint8, np.int8]) for _ in range(2))
         a = random_bytes(random, a_type, (rows, depth), case % 3 == 0)
