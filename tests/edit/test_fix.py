@@ -48,7 +48,7 @@ CASES = {
         [[-1, -2]],
     ),
     "declared cast": (
-        model(HALVES + [node("Cast", "a", "y", to=F32)], declared={"s": (F16, [1, 2])}),
+        model([*HALVES, node("Cast", "a", "y", to=F32)], declared={"s": (F16, [1, 2])}),
         "type-mismatch",
         [[2, -4]],
     ),
@@ -76,7 +76,7 @@ CASES = {
         [[-1, -2]],
     ),
 }
-TWO_CASTS = model(HALVES + [node("Cast", "a", "y", to=F32)])
+TWO_CASTS = model([*HALVES, node("Cast", "a", "y", to=F32)])
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -96,9 +96,10 @@ def test_a_note_is_repaired_only_when_it_is_named(tmp_path):
     assert edit(tmp_path, new, "fix ir-version")[1].ir_version == 8
 
 
-def test_a_baked_axis(tmp_path):
+@pytest.mark.parametrize("command", ["fix", "edit dim x:0=batch"])
+def test_a_baked_axis(command, tmp_path):
     nodes, target = [node("Reshape", "x flat", "y")], {"flat": np.array([1, 4])}
-    _, saved = edit(tmp_path, model(nodes, target, (F32, ["n", 2, 2]), (F32, [1, 4])), "fix")
+    _, saved = edit(tmp_path, model(nodes, target, (F32, ["n", 2, 2]), (F32, [1, 4])), command)
     x = np.arange(12, dtype=np.float32)
     assert (run(saved, x=x.reshape(3, 2, 2))[0] == x.reshape(3, 4)).all()
 

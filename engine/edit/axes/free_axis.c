@@ -95,6 +95,8 @@ static void inherit_inner(const struct freer *freer, const struct probe *probe)
 static bool refuse(const struct freer *freer, const struct node *node, const char *problem)
 {
     const struct fixed_axis *axis = freer->freeing->traced;
+    if (freer->arena.failed) /* a mend may have been missed for that */
+        return error_no_memory(freer->error);
     error_set(freer->error, ERROR_USAGE,
               "nothing was changed, since %s holds %s to its size; at %s = %lld, %s",
               label_node(node).text, axis->name, axis->name, (long long)axis->size * GROWTH,

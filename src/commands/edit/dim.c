@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/analysis/edits/series.h"
+#include "engine/analysis/edits/fix.h"
 #include "engine/model/select.h"
 #include "src/commands/edit/edit.h"
 #include "src/commands/parts.h"
@@ -130,6 +130,26 @@ static bool free_axes(struct dim_edit *state, const struct input_axis *axes, int
     return !dim_known(dim) || replace_named(state, name, dim, EXPECT_UNTRIED);
 }
 
+static bool is_frozen(void *context, const struct model *model, const struct finding *finding)
+{
+    (void)context;
+    (void)model;
+    return finding->code == FINDING_BAKED_DIMENSION;
+}
+
+static void tell_mended(void *context, const struct finding *finding, const char *what)
+{
+    (void)what;
+    text_printf(&((struct dim_edit *)context)->summary, ", mended what froze an axis from %s on",
+                label_node_id(finding->node).text);
+}
+
+static void tell_frozen(void *context, const struct finding *finding, const char *why)
+{
+    text_printf(&((struct dim_edit *)context)->invocation->notes, "%s still freezes an axis: %s\n",
+                label_node(finding->node).text, why);
+}
+
 static bool change_axes(struct dim_edit *state, const struct input_axis *axes, int count,
                         struct dim dim)
 {
@@ -149,8 +169,11 @@ static bool change_axes(struct dim_edit *state, const struct input_axis *axes, i
     struct edit edit;
     if (!edit_begin(&edit, state->series.facts, error))
         return false;
+    /* They are dynamic already, but perhaps only in name. */
+    struct fix_request frozen = { is_frozen, tell_mended, tell_frozen, state };
     edit_declare_axes(&edit, axes, count, dim);
-    return series_add(&state->series, edit_finish(&edit), EXPECT_SAME, NULL, error);
+    return series_add(&state->series, edit_finish(&edit), EXPECT_SAME, NULL, error) &&
+           (dim_known(dim) || fix_model(&state->series, &frozen, error));
 }
 
 /* Carries out the first, and those after it that go with it. Gives their number, or 0. */
