@@ -2,6 +2,7 @@
 
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/kernels/product/blas.h"
+#include "engine/kernels/product/cut.h"
 #include "engine/kernels/product/gemv.h"
 #include "engine/kernels/product/sgemm.h"
 
@@ -9,14 +10,8 @@ enum method { BY_ROWS, BY_BLAS, BY_SGEMM };
 
 enum {
     SMALL_PRODUCT = 512,    /* multiply-adds that repay no packing */
-    TILE_WORK = 1 << 17,    /* and that repay a thread */
-    GATHER_DEPTH = 256,     /* rows of B that are made at once */
-    SGEMM_BLOCK = 48 << 10, /* elements of B that stay in the second cache */
-};
-
-/* An axis in nearly equal parts, which start at multiples of `unit`. */
-struct cut {
-    int64_t size, unit, parts;
+    GATHER_DEPTH = 256, /* rows of B that are made at once */
+ STREAMED_ROWS = 6, /* of A, up to which the time goes on reading B */
 };
 
 /* C is cut into tiles, each of which one thread takes through the whole depth in steps. */
@@ -27,39 +22,10 @@ struct plan {
     struct cut rows, columns;
     int64_t depth; /* of a step */
 
-    /* For each thread, a step's B as it is gathered and then as it is packed. */
-    char *scratch;
+    char *scratch; /* for each thread, a step's B as it is gathered */
     int64_t block_stride;
-    size_t gathered_size, packed_size;
+    size_t gathered_size;
 };
-
-static struct cut cut_into(int64_t size, int64_t about, int64_t unit)
-{
-    return (struct cut){ size, unit,
-                         clamp_i64(ceil_divide(size, about), 1, max_i64(size / unit, 1)) };
-}
-
-static int64_t cut_at(const struct cut *cut, int64_t part)
-{
-    if (part == 0 || part == cut->parts)
-        return part ? cut->size : 0;
-    double units = (double)floor_divide(cut->size, cut->unit);
-    return (int64_t)(units * (double)part / (double)cut->parts + 0.5) * cut->unit;
-}
-
-/* A bound on every part, in whole units. */
-static int64_t cut_longest(const struct cut *cut)
-{
-    return (ceil_divide(cut->size / cut->unit, cut->parts) + 1) * cut->unit;
-}
-
-static const void *element_at(const struct matrix *matrix, size_t size, int64_t batch, int64_t row,
-                              int64_t column)
-{
-    int64_t offset = matrix->batch ? layout_offset(matrix->batch, batch) : 0;
-    offset += matrix->transposed ? column * matrix->stride + row : row * matrix->stride + column;
-    return (const char *)matrix->data + offset * (int64_t)size;
-}
 
 static void fill_with_bias(const struct gemm *tile)
 {
@@ -68,15 +34,11 @@ static void fill_with_bias(const struct gemm *tile)
     layout_add(&repeated, tile->n, 0);
     for (int64_t i = 0; i < tile->m; i++)
         strided_read((char *)tile->c + i * tile->c_stride * (int64_t)size,
-                     element_at(&tile->bias, size, 0, i, 0), &repeated, size, 0, tile->n);
+                     matrix_element(&tile->bias, size, 0, i, 0), &repeated, size, 0, tile->n);
 }
 
-static void multiply_step(const struct plan *plan, struct gemm *step, char *scratch)
+static void multiply_step(const struct plan *plan, struct gemm *step)
 {
-    if (plan->method == BY_SGEMM) {
-        sgemm_multiply(step, (float *)(scratch + plan->gathered_size));
-        return;
-    }
     if (step->bias.data) {
         fill_with_bias(step);
         step->beta = 1;
@@ -98,13 +60,13 @@ static void multiply_tile(const struct plan *plan, int64_t tile, char *scratch)
     step.m = cut_at(&plan->rows, down + 1) - row;
     step.n = cut_at(&plan->columns, across + 1) - column;
     struct matrix c = { whole->c, whole->c_stride, false, whole->batch };
-    step.c = (void *)element_at(&c, size, batch, row, column);
+    step.c = (void *)matrix_element(&c, size, batch, row, column);
     if (whole->bias.data)
-        step.bias = (struct matrix){ .data = element_at(&whole->bias, size, batch, row, 0),
+        step.bias = (struct matrix){ .data = matrix_element(&whole->bias, size, batch, row, 0),
                                      .stride = whole->bias.stride };
     do {
         step.k = min_i64(plan->depth, whole->k - done);
-        step.a.data = step.k ? element_at(&whole->a, size, batch, row, done) : whole->a.data;
+        step.a.data = step.k ? matrix_element(&whole->a, size, batch, row, done) : whole->a.data;
         if (step.k && whole->gather) {
             struct gemm_block block = { batch,
                                         done,
@@ -116,9 +78,9 @@ static void multiply_tile(const struct plan *plan, int64_t tile, char *scratch)
             whole->gather(whole->context, &block);
             step.b = (struct matrix){ scratch, block.stride, whole->b.transposed, NULL };
         } else if (step.k) {
-            step.b.data = element_at(&whole->b, size, batch, done, column);
+            step.b.data = matrix_element(&whole->b, size, batch, done, column);
         }
-        multiply_step(plan, &step, scratch);
+        multiply_step(plan, &step);
         step.beta = 1;
         step.bias.data = NULL;
         done += step.k;
@@ -128,7 +90,7 @@ static void multiply_tile(const struct plan *plan, int64_t tile, char *scratch)
 static void multiply_tiles(void *context, int64_t begin, int64_t end, int thread)
 {
     const struct plan *plan = context;
-    size_t size = plan->gathered_size + plan->packed_size;
+    size_t size = plan->gathered_size;
     for (int64_t tile = begin; tile < end; tile++)
         multiply_tile(plan, tile, size ? plan->scratch + (size_t)thread * size : NULL);
 }
@@ -140,31 +102,29 @@ static void turn_column_into_row(struct gemm *gemm)
     gemm->a = gemm->b;
     gemm->a.transposed = !gemm->a.transposed;
     gemm->b = a;
+    gemm->b_tensor = NULL;
     gemm->b.transposed = !a.transposed;
     gemm->n = gemm->m;
     gemm->m = 1;
 }
 
+/* One row against a transposed B is a dot product with each stored row, which needs no packing. */
 static enum method choose_method(const struct gemm *g)
 {
-    if (g->m == 1 || (double)g->m * (double)g->n * (double)g->k <= SMALL_PRODUCT)
+    if ((g->m == 1 && g->b.transposed) || (double)g->m * (double)g->n * (double)g->k <= SMALL_PRODUCT)
         return BY_ROWS;
     if (sgemm_takes(g))
         return BY_SGEMM;
-    return blas_takes(g) ? BY_BLAS : BY_ROWS;
+    return g->m > 1 && blas_takes(g) ? BY_BLAS : BY_ROWS;
 }
 
 static void choose_tiles(struct plan *plan)
 {
     const struct gemm *g = &plan->gemm;
     /* With few rows the time goes on reading B, which is fastest along its rows. */
-    bool streamed = g->m <= SGEMM_ROWS && !g->b.transposed && !g->gather;
+    bool streamed = g->m <= STREAMED_ROWS && !g->b.transposed && !g->gather;
     int64_t depth = g->gather ? GATHER_DEPTH : 4096;
-    if (plan->method == BY_SGEMM) {
-        plan->rows = cut_into(g->m, 512, SGEMM_ROWS);
-        plan->columns = cut_into(g->n, streamed ? 1024 : 192, SGEMM_COLUMNS);
-        depth = streamed ? 32 : SGEMM_BLOCK / clamp_i64(g->n, 64, 192);
-    } else if (plan->method == BY_BLAS) {
+    if (plan->method == BY_BLAS) {
         plan->rows = cut_into(g->m, 256, 8);
         plan->columns = cut_into(g->n, g->gather ? 192 : 384, 16);
     } else {
@@ -172,7 +132,7 @@ static void choose_tiles(struct plan *plan)
         plan->columns = cut_into(g->n, streamed ? GEMV_COLUMNS - 32 : 128, 16);
         depth = g->m > 1 ? GATHER_DEPTH : depth;
     }
-    plan->depth = ceil_divide(g->k, max_i64(ceil_divide(g->k, depth), 1));
+    plan->depth = cut_depth(g->k, depth);
 }
 
 /* Cuts further until every thread has as many tiles as the others. In our own loops only the depth
@@ -219,6 +179,8 @@ bool gemm_run(struct machine *machine, const struct gemm *gemm, struct error *er
     if (gemm->n == 1 && gemm->c_stride == 1 && !gemm->gather && !gemm->bias.data)
         turn_column_into_row(&plan.gemm);
     plan.method = choose_method(&plan.gemm);
+    if (plan.method == BY_SGEMM)
+        return sgemm_run(machine, &plan.gemm, error);
     choose_tiles(&plan);
     if (plan.method != BY_BLAS)
         share_among_threads(&plan, batches, machine->threads);
@@ -229,14 +191,13 @@ bool gemm_run(struct machine *machine, const struct gemm *gemm, struct error *er
     plan.block_stride = cut_longest(&plan.columns) | 16;
     size_t block_size = (size_t)(plan.depth * plan.block_stride) * dtype_size(gemm->dtype);
     plan.gathered_size = gemm->gather ? block_size : 0;
-    plan.packed_size = plan.method == BY_SGEMM ? block_size : 0;
 
     int64_t tiles = batches * plan.rows.parts * plan.columns.parts;
     int64_t work = gemm->m * gemm->n / (tiles / batches) * clamp_i64(gemm->k, 1, TILE_WORK),
             together = max_i64(1, TILE_WORK / work);
     struct machine team = *machine;
     team.threads = tiles > together ? machine->threads : 1;
-    size_t size = (plan.gathered_size + plan.packed_size) * (size_t)team.threads;
+    size_t size = plan.gathered_size * (size_t)team.threads;
     struct buffer *scratch = size ? buffer_new(machine->pool, size, error) : NULL;
     if (size && !scratch)
         return false;

@@ -20,6 +20,8 @@ struct gemm_block {
     int64_t stride;
 };
 
+struct value;
+
 struct gemm {
     enum dtype dtype; /* F32 or F64; or I64 or U64, which wrap and need a whole alpha and beta */
     int64_t m, n, k;  /* A is m by k, and B is k by n. Any may be 0. */
@@ -35,6 +37,15 @@ struct gemm {
     /* Optional: makes B a block at a time, on any thread, in place of `b`. */
     void (*gather)(const void *context, const struct gemm_block *block);
     const void *context;
+
+    /* Optional, beside `gather` in F32: the same in strips (strips.h) of `stride` columns. */
+    void (*gather_strips)(const void *context, const struct gemm_block *block);
+
+    /* Optional: the tensor in which `b` lies. Where it is a weight, its packed form is kept. */
+    const struct value *b_tensor;
+
+    /* A few last columns that do not fill a vector may be summed in another order than the rest. */
+    bool may_dot;
 };
 
 /* C = A * B for dense matrices: a start, in which any field may then be changed. */

@@ -7,6 +7,7 @@
 enum {
     STREAMS = 8, /* rows of B read at once, which keeps the memory busy */
     LANES = 32,  /* partial sums of a dot product */
+    LEAD = 1024, /* elements by which fetching leads there */
 };
 
 /* The sums of `x`, whose elements lie `step` apart, against B: as a combination of its rows, or as
@@ -40,9 +41,12 @@ enum {
         int64_t i = 0; \
         if (step == 1 && count >= LANES) { \
             T lanes[LANES] = { 0 }; \
-            for (; i + LANES <= count; i += LANES) \
+            for (; i + LANES <= count; i += LANES) { \
+                __builtin_prefetch(y + i + LEAD, 0, 2); \
+                __builtin_prefetch(y + i + LEAD + LANES / 2, 0, 2); \
                 _Pragma("GCC unroll 32") for (int l = 0; l < LANES; l++) lanes[l] += \
                     x[i + l] * y[i + l]; \
+            } \
             for (int l = 0; l < LANES / 4; l++) \
                 sum += (lanes[l] + lanes[l + 8]) + (lanes[l + 16] + lanes[l + 24]); \
         } \

@@ -2,7 +2,9 @@
 
 #include "engine/kernels/gpu/gpu.h"
 #include "engine/kernels/product/gemm.h"
+#include "engine/kernels/window/depthwise.h"
 #include "engine/kernels/window/stencil.h"
+#include "engine/kernels/window/unfold_strips.h"
 
 enum { FOLD_ELEMENTS = 1 << 19 }; /* of the matrix that a transposed convolution makes at once */
 
@@ -35,10 +37,23 @@ static void unfold_block(const void *context, const struct gemm_block *block)
     window_unfold(&c->window, (const char *)c->x + (size_t)start * size, size, &matrix);
 }
 
+static void unfold_block_in_strips(const void *context, const struct gemm_block *block)
+{
+    const struct convolution *c = context;
+    int64_t start = block->batch * c->inputs * window_image_size(&c->window);
+    struct unfolded matrix = { block->row,     block->rows, block->column,
+                               block->columns, block->data, block->stride };
+    unfold_strips(&c->window, (const float *)c->x + start, &matrix);
+}
+
 bool convolve(struct machine *machine, const struct convolution *c, struct error *error)
 {
     if (machine->offload)
         return offload_run(machine, JOB_convolve, c);
+    if (depthwise_suits(c)) {
+ depthwise_run(machine, c);
+ return true;
+}
     if (c->dtype == DTYPE_F32 && c->inputs == 1 && c->outputs <= 4 && stencil_suits(&c->window)) {
         struct stencil depthwise = { .kind = STENCIL_WEIGHTED,
                                      .window = &c->window,
@@ -61,7 +76,9 @@ bool convolve(struct machine *machine, const struct convolution *c, struct error
     gemm.batch = &y;
     gemm.bias = (struct matrix){ .data = c->bias, .stride = 1, .batch = &bias };
     gemm.gather = is_pointwise(&c->window) ? NULL : unfold_block;
+    gemm.gather_strips = gemm.gather && unfold_strips_suits(&c->window) ? unfold_block_in_strips : NULL;
     gemm.context = c;
+    gemm.may_dot = true;
     return gemm_run(machine, &gemm, error);
 }
 

@@ -80,6 +80,7 @@ static bool matmul_run(struct op_run *run)
                                   op_input_as(run, 1, dtype), op_output_as(run, 0, dtype));
     if (op_failed(run))
         return false;
+    gemm.b_tensor = run->in[1]->dtype == dtype ? run->in[1] : NULL;
 
     struct shape a_batch = batch_axes(run->in[0]), b_batch = batch_axes(run->in[1]), batch;
     if (shape_product(&b_batch, 0, b_batch.rank) == 1) {
@@ -187,6 +188,7 @@ static bool gemm_op_run(struct op_run *run)
         return false;
     gemm.a.stride = rows->shape.dims[a->rank - 1];
     gemm.a.transposed = params->transpose_a && a->rank == 2;
+    gemm.b_tensor = run->in[1]->dtype == dtype ? run->in[1] : NULL;
     gemm.b.stride = b->dims[1];
     gemm.b.transposed = params->transpose_b;
     gemm.alpha = params->alpha;
