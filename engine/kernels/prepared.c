@@ -29,6 +29,10 @@ const void *prepared_get(const struct machine *machine, const struct value *tens
     struct buffer *last = tensor->buffer;
     if (!last || !last->is_weight || machine->offload)
         return NULL;
+    if (preparation->waits && !last->form) { /* a weight's own buffer has no other use for it */
+        last->form = preparation->form;
+        return NULL;
+    }
     int forms = 0;
     for (; last->prepared; last = last->prepared, forms++)
         if (last->prepared->form == preparation->form)

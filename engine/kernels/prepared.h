@@ -12,6 +12,7 @@ struct preparation {
      * weight's own elements: the kernel, the sizes, and where they start in the buffer. */
     uint64_t form;
     size_t size;
+    bool waits; /* for the weight's second use, since a single one would not repay it */
 
     /* Fills the memory, which is aligned to 64 bytes. It may use the machine's threads. */
     void (*fill)(const void *context, void *memory);

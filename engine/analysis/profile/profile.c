@@ -151,7 +151,7 @@ static bool time_pass(struct runtime *runtime, struct profile_row *rows, double 
 {
     struct cursor cursor;
     bool ok = profile_cursor(&cursor, runtime, error);
-    double start = clock_millis();
+    double start = machine_millis(runtime->machine);
     while (ok && !cursor_done(&cursor)) {
         int64_t before = cursor.steps;
         ok = cursor_advance(&cursor, error);
@@ -165,7 +165,7 @@ static bool time_pass(struct runtime *runtime, struct profile_row *rows, double 
         if (owner)
             times[(size_t)owner->id * stride] -= cursor.last.millis;
     }
-    *total = clock_millis() - start;
+    *total = machine_millis(runtime->machine) - start;
     cursor_destroy(&cursor);
     return ok;
 }

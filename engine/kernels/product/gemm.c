@@ -9,9 +9,9 @@
 enum method { BY_ROWS, BY_BLAS, BY_SGEMM };
 
 enum {
-    SMALL_PRODUCT = 512,    /* multiply-adds that repay no packing */
-    GATHER_DEPTH = 256, /* rows of B that are made at once */
- STREAMED_ROWS = 6, /* of A, up to which the time goes on reading B */
+    SMALL_PRODUCT = 512, /* multiply-adds that repay no packing */
+    GATHER_DEPTH = 256,  /* rows of B that are made at once */
+    STREAMED_ROWS = 6,   /* of A, up to which the time goes on reading B */
 };
 
 /* C is cut into tiles, each of which one thread takes through the whole depth in steps. */
@@ -111,7 +111,8 @@ static void turn_column_into_row(struct gemm *gemm)
 /* One row against a transposed B is a dot product with each stored row, which needs no packing. */
 static enum method choose_method(const struct gemm *g)
 {
-    if ((g->m == 1 && g->b.transposed) || (double)g->m * (double)g->n * (double)g->k <= SMALL_PRODUCT)
+    if ((g->m == 1 && g->b.transposed) ||
+        (double)g->m * (double)g->n * (double)g->k <= SMALL_PRODUCT)
         return BY_ROWS;
     if (sgemm_takes(g))
         return BY_SGEMM;

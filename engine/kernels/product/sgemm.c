@@ -1,17 +1,16 @@
 #include "engine/kernels/product/sgemm.h"
 
-#include "engine/base/random.h"
 #include "engine/kernels/prepared.h"
 #include "engine/kernels/product/cut.h"
 #include "engine/kernels/product/strips.h"
 
 enum {
-    BLOCK = 64 << 10, /* elements of B that stay in the second cache, beside the next as many */
+    BLOCK = 64 << 10,  /* elements of B that stay in the second cache, beside the next as many */
     LEAST_WIDTH = 200, /* of a tile: about four strips, which then share each panel of A */
- MOST_WIDTH = 1024,
-    FEW_ROWS = 32,    /* up to which the time goes on reading B */
-    READ_WORK = 8,    /* multiply-adds that take as long as reading an element of B */
-    LEAD = 1024,      /* elements by which fetching leads, where each is read only once */
+    MOST_WIDTH = 1024,
+    FEW_ROWS = 32, /* up to which the time goes on reading B */
+    READ_WORK = 8, /* multiply-adds that take as long as reading an element of B */
+    LEAD = 1024,   /* elements by which fetching leads, where each is read only once */
 };
 
 /* C is cut into tiles, each of which one thread takes through the whole depth in steps. */
@@ -47,7 +46,8 @@ static struct step first_step(const struct plan *plan, int64_t tile)
 {
     if (tile == plan->tiles)
         return (struct step){ 0 };
-    int64_t across = tile % plan->columns.parts, down = tile / plan->columns.parts % plan->rows.parts;
+    int64_t across = tile % plan->columns.parts,
+            down = tile / plan->columns.parts % plan->rows.parts;
     struct step step = { .batch = tile / plan->columns.parts / plan->rows.parts,
                          .row = cut_at(&plan->rows, down),
                          .column = cut_at(&plan->columns, across),
@@ -145,8 +145,8 @@ static void multiply_step(const struct plan *plan, const struct step *step, cons
         product.bias = matrix_element(&g->bias, sizeof(float), step->batch, step->row, 0);
     provide_b(plan, step, scratch, &product);
     if (next->k && g->m > plan->panel)
-        product.next_a =
-            (struct region){ a_of(plan, next), min_i64(next->m, plan->panel), next->k, g->a.stride };
+        product.next_a = (struct region){ a_of(plan, next), min_i64(next->m, plan->panel), next->k,
+                                          g->a.stride };
     if (plan->kept && g->m <= plan->panel) { /* the strips are read from end to end */
         int64_t at = product.strips - plan->kept + LEAD,
                 all = ceil_divide(g->n, plan->strip) * plan->strip * g->k,
@@ -206,16 +206,14 @@ static float *kept_strips(const struct plan *plan)
     const struct gemm *g = plan->gemm;
     if (!g->b_tensor || g->b.batch || g->gather || g->n < plan->strip)
         return NULL;
-    const int64_t layout[] = { (const char *)g->b.data - (const char *)g->b_tensor->buffer->data,
-                               g->k, g->n, g->b.stride, g->b.transposed };
     struct preparation preparation = {
-        .form = (uintptr_t)pack_weight,
+        .form = PREPARED_FORM(pack_weight, g->b_tensor, (intptr_t)g->b.data, g->k, g->n,
+                              g->b.stride, g->b.transposed),
         .size = (size_t)(ceil_divide(g->n, plan->strip) * plan->strip * g->k) * sizeof(float),
+        .waits = true,
         .fill = pack_weight,
         .context = plan
     };
-    for (size_t i = 0; i < COUNT_OF(layout); i++)
-        preparation.form = random_mix(preparation.form, (uint64_t)layout[i]);
     return (float *)prepared_get(plan->machine, g->b_tensor, &preparation);
 }
 
@@ -245,7 +243,7 @@ bool sgemm_run(const struct machine *machine, const struct gemm *g, struct error
     struct plan plan = { .machine = machine,
                          .gemm = g,
                          .strip = strip_columns(),
-                         .panel = PANEL_ROWS(wide_lanes()),
+                         .panel = PANEL_ROWS(strip_lanes()),
                          .depth = cut_depth(g->k, STRIP_MOST_DEPTH) };
     plan.kept = kept_strips(&plan);
     if (g->may_dot && g->n % 16 <= STRIP_MOST_DOTS && g->k >= 64)
@@ -261,7 +259,8 @@ bool sgemm_run(const struct machine *machine, const struct gemm *g, struct error
     struct machine team = *machine;
     team.threads = plan.tiles > together ? machine->threads : 1;
 
-    plan.strips_size = plan.depth * (reads_in_place(&plan) ? plan.strip : cut_longest(&plan.columns));
+    plan.strips_size =
+        plan.depth * (reads_in_place(&plan) ? plan.strip : cut_longest(&plan.columns));
     plan.strips_size += -plan.strips_size & 15; /* whole cache lines */
     plan.gathered_size = g->gather && !g->gather_strips ? plan.strips_size : 0;
     size_t size = (size_t)((plan.gathered_size + plan.strips_size) * team.threads) * sizeof(float);

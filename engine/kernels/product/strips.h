@@ -14,9 +14,14 @@ enum {
     STRIP_MOST_DOTS = 5,
 };
 
+static inline int64_t strip_lanes(void)
+{
+    return wide_lanes() == 16 ? 16 : 8;
+}
+
 static inline int64_t strip_columns(void)
 {
-    return STRIP_VECTORS * wide_lanes();
+    return STRIP_VECTORS * strip_lanes();
 }
 
 /* The sums of a panel and a strip take three quarters of the registers. */

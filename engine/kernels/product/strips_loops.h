@@ -123,8 +123,8 @@ TARGET ALWAYS_INLINE void WIDE(sum)(struct block *block, int rows, int vectors, 
         fetch_some(&block->next_b);
         UNROLLED
         for (int i = 0; i < UNROLL; i++, b += b_stride)
-            WIDE(add_row)(sums, rows, vectors, a, i, b, packing ? packed + i * STRIP : NULL,
-                          packing);
+            WIDE(add_row)
+        (sums, rows, vectors, a, i, b, packing ? packed + i * STRIP : NULL, packing);
         UNROLLED
         for (int r = 0; r < rows; r++)
             a[r] += UNROLL;
@@ -169,7 +169,8 @@ static void (*const WIDE(blocks)[ROWS])(struct block *) = {
 TARGET ALWAYS_INLINE float WIDE(fold)(const FLOATS *parts)
 {
 #if WIDTH == 16
-    __m256 eight = _mm512_castps512_ps256(*parts) + (__m256)_mm512_extractf64x4_pd((__m512d)*parts, 1);
+    __m256 eight =
+        _mm512_castps512_ps256(*parts) + (__m256)_mm512_extractf64x4_pd((__m512d)*parts, 1);
 #else
     __m256 eight = parts[0] + parts[1];
 #endif
@@ -189,8 +190,8 @@ TARGET static void WIDE(dot_panel)(const struct block *block, const float *colum
     for (int r = 0; r < ROWS; r++) {
         a[r] = block->a + min_i64(r, block->rows - 1) * product->a_stride;
         UNROLLED
- for (int part = 0; part < PARTS; part++)
- sums[r][part] = SPLAT(0.0F);
+        for (int part = 0; part < PARTS; part++)
+            sums[r][part] = SPLAT(0.0F);
     }
     for (int64_t i = 0, k = product->k; i < k; i += DOT_LANES) {
         UNROLLED
@@ -209,7 +210,8 @@ TARGET static void WIDE(dot_panel)(const struct block *block, const float *colum
             break;
         float *at = c + r * product->c_stride;
         float rest = block->bias ? block->bias[r * product->bias_stride] : 0;
-        *at = product->alpha * WIDE(fold)(sums[r]) + (product->beta != 0 ? product->beta * *at : rest);
+        *at = product->alpha * WIDE(fold)(sums[r]) +
+              (product->beta != 0 ? product->beta * *at : rest);
     }
 }
 
@@ -252,8 +254,9 @@ TARGET static void WIDE(multiply)(const struct strip_product *product)
     int64_t m = product->m, k = product->k, n = product->n - product->dots;
     int64_t unpacked = product->b ? n - n % STRIP : 0;
     if (product->b && unpacked < n)
-        WIDE(pack)(product->strips + n / STRIP * product->strip_stride, product->b + unpacked,
-                   product->b_stride, k, n - unpacked);
+        WIDE(pack)
+    (product->strips + n / STRIP * product->strip_stride, product->b + unpacked, product->b_stride,
+     k, n - unpacked);
 
     int64_t panels = ceil_divide(m, ROWS), turns = ceil_divide(n, STRIP) * (k / UNROLL);
     struct block block = { .product = product,
@@ -264,10 +267,11 @@ TARGET static void WIDE(multiply)(const struct strip_product *product)
         block.a = product->a + row * product->a_stride;
         block.bias = product->bias ? product->bias + row * product->bias_stride : NULL;
         int64_t after = min_i64(ROWS, m - row - block.rows);
-        block.next_a = fetcher_for(after ? (struct region){ block.a + block.rows * product->a_stride,
-                                                            after, k, product->a_stride }
-                                         : product->next_a,
-                                   turns);
+        block.next_a =
+            fetcher_for(after ? (struct region){ block.a + block.rows * product->a_stride, after, k,
+                                                 product->a_stride }
+                              : product->next_a,
+                        turns);
         WIDE(multiply_panel)(&block, row, unpacked);
         for (int64_t d = 0; d < product->dots; d++)
             WIDE(dot_panel)(&block, dots[d], product->c + row * product->c_stride + n + d);

@@ -51,9 +51,9 @@ bool convolve(struct machine *machine, const struct convolution *c, struct error
     if (machine->offload)
         return offload_run(machine, JOB_convolve, c);
     if (depthwise_suits(c)) {
- depthwise_run(machine, c);
- return true;
-}
+        depthwise_run(machine, c);
+        return true;
+    }
     if (c->dtype == DTYPE_F32 && c->inputs == 1 && c->outputs <= 4 && stencil_suits(&c->window)) {
         struct stencil depthwise = { .kind = STENCIL_WEIGHTED,
                                      .window = &c->window,
@@ -76,7 +76,8 @@ bool convolve(struct machine *machine, const struct convolution *c, struct error
     gemm.batch = &y;
     gemm.bias = (struct matrix){ .data = c->bias, .stride = 1, .batch = &bias };
     gemm.gather = is_pointwise(&c->window) ? NULL : unfold_block;
-    gemm.gather_strips = gemm.gather && unfold_strips_suits(&c->window) ? unfold_block_in_strips : NULL;
+    gemm.gather_strips =
+        gemm.gather && unfold_strips_suits(&c->window) ? unfold_block_in_strips : NULL;
     gemm.context = c;
     gemm.may_dot = true;
     return gemm_run(machine, &gemm, error);

@@ -3,9 +3,9 @@
 #include "engine/kernels/wide.h"
 
 enum {
- MOST_KERNEL = 5,
- MOST_LINES = 4, /* of the result, that are summed together */
- AHEAD = 2048, /* elements by which fetching leads */
+    MOST_KERNEL = 5,
+    MOST_LINES = 4, /* of the result, that are summed together */
+    AHEAD = 2048,   /* elements by which fetching leads */
 };
 
 struct plane {

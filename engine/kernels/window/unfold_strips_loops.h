@@ -1,5 +1,5 @@
-/* The loops of unfold_strips.c, for each WIDTH of vector. What a tap reads for a vector of positions
- * is the same in every channel, so it is worked out once for them all. */
+/* The loops of unfold_strips.c, for each WIDTH of vector. What a tap reads for a vector of
+ * positions is the same in every channel, so it is worked out once for them all. */
 
 #define INTS WIDE(ints)
 
@@ -21,8 +21,9 @@ TARGET ALWAYS_INLINE void WIDE(copy_lanes)(const struct channels *channels, INTS
     }
     start -= lane;
     if (!(wanted & ~WIDE(within)(offsets - start - 2 * own_lanes, 1))) { /* every second element */
-        WIDE(mask) mask = WIDE(mask_of)(wanted), low = WIDE(mask_of)(lane_bits(-start, size - start)),
-                   high = WIDE(mask_of)(lane_bits(-start - WIDTH, size - start - WIDTH));
+        WIDE(mask)
+        mask = WIDE(mask_of)(wanted), low = WIDE(mask_of)(lane_bits(-start, size - start)),
+        high = WIDE(mask_of)(lane_bits(-start - WIDTH, size - start - WIDTH));
         for (int64_t i = 0; i < count; i++, plane += size) {
             FLOATS x = WIDE(alternate)(WIDE(load)(plane + start, low),
                                        WIDE(load)(plane + start + WIDTH, high), false);
@@ -91,8 +92,8 @@ TARGET ALWAYS_INLINE void WIDE(unfold_vectors)(struct walk *walk, int rank,
                 INTS at = (own_lanes - lane) * (i == last) + index[i];
                 at = at * walk->stride[i] - walk->before[i];
                 if (lane)
- at = (at & later) | (origins[i] & ~later);
- origins[i] = at;
+                    at = (at & later) | (origins[i] & ~later);
+                origins[i] = at;
             }
             count = (int32_t)min_i64(WIDTH - lane, walk->positions[last] - index[last]);
             advance(index, walk->positions, rank, count);

@@ -33,7 +33,9 @@ def product(random):
 
 def convolution(random):
     rank = int(random.choice([1, 2, 2, 2, 3]))
-    kernel = random.integers(1, 4 if rank == 3 else 6, rank) if random.random() < 0.7 else [1] * rank
+    kernel = (
+        random.integers(1, 4 if rank == 3 else 6, rank) if random.random() < 0.7 else [1] * rank
+    )
     strides, dilations = random.choice([1, 1, 1, 2, 3], (2, rank))
     image = (np.array(kernel) - 1) * dilations + random.integers(1, [0, 300, 24, 6][rank], rank)
     pads = random.integers(0, 3, 2 * rank) * random.integers(2)
@@ -47,7 +49,9 @@ def convolution(random):
 def depthwise(random):
     kernel, stride, groups, each = (int(random.choice(x)) for x in ([3, 5], [1, 2], [3, 9], [1, 2]))
     pads = random.integers(0, kernel, 4)
-    image = np.maximum(random.integers(1, [random.choice([8, 45]), 70]), kernel - pads[:2] - pads[2:])
+    image = np.maximum(
+        random.integers(1, [random.choice([8, 45]), 70]), kernel - pads[:2] - pads[2:]
+    )
     shapes = [(2, groups, *image), (groups * each, 1, kernel, kernel)]
     shapes += [(groups * each,)] * random.integers(2)
     return "Conv", shapes, {"group": groups, "strides": [stride] * 2, "pads": pads.tolist()}
