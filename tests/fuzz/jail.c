@@ -119,7 +119,7 @@ static void empty_folder(int parent, const char *name)
 static void demolish(void)
 {
     empty_folder(AT_FDCWD, jail.path);
-    rmdir(jail.path);
+    unlinkat(AT_FDCWD, jail.path, AT_REMOVEDIR);
 }
 
 void jail_build(const char *fixtures)
