@@ -120,8 +120,8 @@ FAULTS = {
         g (int64[2] x, int64[2] z) => (int64[2] y) <int64 one = {1}> {
             r = Div (one, z) y = Mul (r, x) }""",
         inputs={"x": np.array([8, 9]), "z": np.array([2, 3])}),
-    "scale that broadcasts after a norm": Fault("1.32", "fails", "optimizer", "#0 #1 #2 #3 #4 #5", """
-        g (float[1,1] x) => (float[1,2] y) <float two = {2}, float e = {1e-5}, float[2] g = {1, 2}> {
+    "broadcast after a norm": Fault("1.32", "fails", "optimizer", "#0 #1 #2 #3 #4 #5", """
+        g (float[1,1] x) => (float[1,2] y) <float two = {2}, float e = {1}, float[2] g = {1, 2}> {
             p = Pow (x, two) v = ReduceMean <axes = [-1]> (p) a = Add (v, e) s = Sqrt (a)
             n = Div (x, s) y = Mul (n, g) }"""),
     "batch norm after a product of rank 3": Fault("1.17", "fails", "optimizer", "#0 #1", """

@@ -61,8 +61,7 @@ def verdicts(request, tmp_path_factory):
     }
     commands = [x for name, at in folders.items() for x in (*opening(at, name), "diff ort")]
     replies = diffs(*commands, options=("--threads", 1, "--python", PYTHONS[request.param]))
-    assert len(replies) == len(folders)
-    return PYTHONS[request.param], folders, dict(zip(folders, replies))
+    return PYTHONS[request.param], folders, dict(zip(folders, replies, strict=True))
 
 
 def test_the_nodes_and_the_cause_are_named(verdicts):
@@ -278,3 +277,13 @@ def test_an_optimiser_is_found_beside_a_node_at_which_we_fail(tmp_path):
     model.graph.output.append(onnx.ValueInfoProto(name="z"))
     (reply,) = diff_of(tmp_path, model, "diff ort")
     assert ids(reply) == "#1 #2" and reply["cause"]["optimizers"] == ["FuseReluClip"]
+
+
+def test_a_fault_as_small_as_a_step_is_not_taken_for_a_tie(tmp_path):
+    nodes = [node("Pad", "x pads", "p"), node("MaxPool", "p", "m", kernel_shape=[3])]
+    nodes += [node("Sin", "m", "s"), node("QuantizeLinear", "s step zero", "q")]
+    nodes += [node("DequantizeLinear", "q step zero", "y")]
+    weights = {"pads": np.array([0, 0, 1] * 2), "step": np.float32(1), "zero": np.uint8(9)}
+    model = make_model(nodes, {"x": floats(1, 1, 3)}, "y", weights, opset=17)
+    (reply,) = diff_of(tmp_path, model, "input x=[[[-1,-1,-1]]]", "diff ort", options=OLD)
+    assert ids(reply) == "#0 #1" and reply["outputs"][0]["max_abs"] == 1

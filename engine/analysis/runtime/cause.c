@@ -4,6 +4,7 @@
 #include "engine/analysis/check/check.h"
 #include "engine/analysis/diff/rounding.h"
 #include "engine/analysis/runtime/missing_kernel.h"
+#include "engine/kernels/array/statistics.h"
 
 static bool give(struct search *search, enum cause_kind kind, const char *message)
 {
@@ -147,6 +148,28 @@ static bool blame_inputs(struct search *search)
     return ok;
 }
 
+static bool note_nonfinite_input(struct search *search, const struct fault *fault)
+{
+    const struct node *node = fault->nodes.items[0];
+    for (int i = 0; i < node->need_count; i++) {
+        struct value *value =
+            fetch_value(search->runtime, fault->graph_run, node->needs[i], search->error);
+        if (!value)
+            return false;
+        struct statistics statistics = { 0 };
+        if (value_is_real(value))
+            statistics = statistics_of(search->runtime->machine, value);
+        value_release(value);
+        if (statistics.nan || statistics.inf)
+            text_printf(
+                search->notes,
+                "the suspect reads NaN or Inf in \"%s\", for which ONNX leaves many results "
+                "open; `diagnose` says where they come from\n",
+                node->needs[i]->name);
+    }
+    return true;
+}
+
 static bool blame_kernel(struct search *search, const struct fault *fault, bool *rounding)
 {
     const struct backend_kind *kind = fault->backend.kind;
@@ -159,7 +182,8 @@ static bool blame_kernel(struct search *search, const struct fault *fault, bool 
                     arena_printf(search->arena, "%s %s, and no one part of the model is the reason",
                                  kind->title, phrase));
     if (fault->nodes.count == 1)
-        return give(search, ends ? CAUSE_CRASH : CAUSE_KERNEL,
+        return (!wrong || note_nonfinite_input(search, fault)) &&
+               give(search, ends ? CAUSE_CRASH : CAUSE_KERNEL,
                     arena_printf(search->arena, "this %s %s in a model of its own%s",
                                  fault->nodes.items[0]->op, phrase, setting));
 

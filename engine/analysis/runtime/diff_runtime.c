@@ -18,6 +18,7 @@ struct comparer {
     bool stops;                  /* at the first pass that has a fault or cannot be judged */
     bool stopped, failed;        /* the latter: the comparison, and not our run */
     bool random;                 /* an output follows from random numbers */
+    bool forgiven;               /* one agrees only since a step of its quantisation is allowed */
     enum outcome_kind worst;     /* of the passes of this sample */
     enum outcome_kind guiltiest; /* of all samples */
     bool *borrowed;              /* by node id: the runtime has run it in our place */
@@ -33,6 +34,7 @@ static void end_pass(struct comparer *comparer)
         values_release(search->whole.outputs, (size_t)search->diff->output_count);
     search->whole = (struct backend_trial){ 0 };
     search->lenient = NULL;
+    comparer->forgiven = false;
     graph_run_release(search->root);
     search->root = NULL;
     arena_reset(&comparer->pass);
@@ -74,10 +76,14 @@ static void add_figures(struct comparer *comparer)
     for (int i = 0; i < search->diff->output_count; i++) {
         const struct expectation *expected = &search->whole.expected[i];
         const struct edge *edge = search->diff->outputs[i].edge;
-        if (expected->value)
-            diff_add_output(search->diff, search->runtime->facts, edge, expected->value,
-                            search->whole.outputs[i],
-                            !expectation_compare(expected, search->whole.outputs[i]).agrees);
+        if (!expected->value)
+            continue;
+        struct comparison comparison = expectation_compare(expected, search->whole.outputs[i]);
+        diff_add_output(search->diff, search->runtime->facts, edge, expected->value,
+                        search->whole.outputs[i], !comparison.agrees);
+        comparer->forgiven |= !expected->tolerance.given && comparison.agrees &&
+                              comparison.needed_of_peak > expected->tolerance.of_peak &&
+                              expected->tolerance.atol > tolerance_for(DTYPE_F32).atol;
     }
 }
 
@@ -345,7 +351,7 @@ static bool conclude(struct comparer *comparer, struct arrival *arrival)
     if (comparer->random && search->outcome.kind <= OUTCOME_WRONG)
         text_add(search->notes, "an output follows from random numbers, so each node after them is "
                                 "judged on the runtime's own draws\n");
-    if ((search->outcome.kind || comparer->random) &&
+    if ((search->outcome.kind || comparer->random || comparer->forgiven) &&
         !investigate(search, comparer->ours.kind ? &comparer->ours : NULL, &where))
         return false;
     diff->pass = search->root->iteration;

@@ -251,7 +251,7 @@ static bool explain_values(struct search *search, struct graph_run **where)
         return accuse(search, &fault, where);
     for (size_t i = 0; i < search->diff->rows.count; i++)
         search->diff->rows.items[i].own.over_at = 0;
-    if (!scan.faithful && !rounds)
+    if (!scan.faithful && !rounds && search->outcome.kind)
         text_add(search->notes, "the runtime did not give the same outputs with its tensors "
                                 "exposed, and no part of the model showed a fault when cut out\n");
     return !search->outcome.kind || explain_drift(search, &scan, where);

@@ -72,7 +72,7 @@ static void take_absorbed(struct mapper *mapper, const struct node *kernel, cons
     const struct attribute *activation = node_attribute(kernel, "activation");
     if (strcmp(kernel->domain, BLOCKED_DOMAIN) == 0) {
         if (kernel->input_count > 3 && take(mapper, next, kernel))
-            next = sole_reader(mapper, seed = next);
+            next = sole_reader(mapper, next);
         if (next && activation && activation->kind == ATTRIBUTE_STRING &&
             strcmp(activation->strings[0].bytes, next->op) == 0)
             take(mapper, next, kernel);
