@@ -8,6 +8,7 @@
 enum {
     BLOCK_BYTES = 4096, /* all blocks together stay in the first-level cache */
     TILE = 16384,
+    LONG_ROW = 256, /* elements that repay a call of the loop */
 };
 
 struct block {
@@ -18,6 +19,7 @@ struct job {
     const struct map *map;
     struct value *out;
     int64_t block; /* elements */
+    int64_t row;   /* no block crosses a multiple of this */
     struct layout layouts[MAP_MAX_INPUTS];
 };
 
@@ -52,10 +54,14 @@ static void map_tile(void *context, int64_t begin, int64_t end, int thread)
     const struct map *map = job->map;
     struct block blocks[MAP_MAX_INPUTS], result;
     const void *inputs[MAP_MAX_INPUTS];
-    for (int64_t at = begin; at < end; at += job->block) {
-        int64_t count = min_i64(job->block, end - at);
+    for (int i = 0; i < map->input_count; i++)
+        if (map->inputs[i]->count == 1)
+            inputs[i] = read_input(job, i, begin, min_i64(job->block, end - begin), &blocks[i]);
+    for (int64_t at = begin, count; at < end; at += count) {
+        int64_t row_end = at - at % job->row + job->row;
+        count = min_i64(job->block, min_i64(row_end, end) - at);
         for (int i = 0; i < map->input_count; i++)
-            if (at == begin || map->inputs[i]->count > 1)
+            if (map->inputs[i]->count > 1)
                 inputs[i] = read_input(job, i, at, count, &blocks[i]);
 
         void *target = tensor_at(job->out, at);
@@ -92,6 +98,14 @@ static void map_on_gpu(const struct machine *machine, const struct map *map, str
     values_release(placed, MAP_JOB_INPUTS);
 }
 
+/* Tiles of nearly equal length. A short one at the end would cost more to hand to another core, and
+ * to fetch back for the next node, than to compute. */
+static int64_t even_tile(int64_t count)
+{
+    enum { UNIT = 64 };
+    return max_i64(1, ceil_divide(count, UNIT * max_i64(1, count / TILE))) * UNIT;
+}
+
 void map_run(const struct machine *machine, const struct map *map, struct value *out)
 {
     if (machine->offload) {
@@ -101,14 +115,19 @@ void map_run(const struct machine *machine, const struct map *map, struct value 
     struct job job;
     job.map = map;
     job.out = out;
+    job.row = out->count;
     int64_t widest = (int64_t)dtype_size(map->result_type);
     for (int i = 0; i < map->input_count; i++) {
         job.layouts[i] = layout_broadcast(&map->inputs[i]->shape, &out->shape);
+        /* A row that repeats, such as a bias, is read in place by blocks that end with it. */
+        int last = job.layouts[i].rank - 1;
+        if (last > 0 && job.layouts[i].strides[last] == 1 && job.layouts[i].dims[last] >= LONG_ROW)
+            job.row = min_i64(job.row, job.layouts[i].dims[last]);
         widest = max_i64(widest, (int64_t)dtype_size(map->inputs[i]->dtype));
         widest = max_i64(widest, (int64_t)dtype_size(map->input_types[i]));
     }
     job.block = BLOCK_BYTES / widest;
-    parallel_for(machine, out->count, TILE, map_tile, &job);
+    parallel_for(machine, out->count, even_tile(out->count), map_tile, &job);
 }
 
 static void convert_tile(void *context, int64_t begin, int64_t end, int thread)
@@ -139,7 +158,7 @@ static void convert_within(const struct machine *machine, struct value *out, con
         out->data, in->data, out->dtype, in->dtype, out->count, least, most
     };
     if (!machine->offload) {
-        parallel_for(machine, out->count, TILE, convert_tile, &job);
+        parallel_for(machine, out->count, even_tile(out->count), convert_tile, &job);
         return;
     }
     struct value *placed = offload_tensor(machine, in);
