@@ -25,7 +25,7 @@ TARGET ALWAYS_INLINE void NAMED(round_span)(uint32_t *record, int64_t height, co
     } else {
         memset(codes, 0, sizeof codes);
     }
-    UNROLLED
+#pragma GCC unroll 8
     for (int i = 0; i < span; i += 4, record += height)
         *record = word_at(codes + i);
     record[0] = float_bits(isfinite(peak) ? peak / LARGEST_CODE : NAN); /* no code could carry it */

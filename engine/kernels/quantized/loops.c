@@ -9,7 +9,13 @@
 #include "engine/kernels/instructions.h"
 #include "engine/tensor/minifloat.h"
 
+/* For a loop whose length is a constant once it is inlined. Given a count, clang would unroll it
+ * before that, and keep the sums in memory. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #define ROLLED _Pragma("GCC unroll 1")
 
 enum { LARGEST_CODE = 127 };

@@ -69,6 +69,13 @@ def test_ties_go_to_even_and_the_rest_saturates():
         check_op("QuantizeLinear", [x, f32(1), np.int8(1)], [expected], **details)
 
 
+@pytest.mark.parametrize("dtype", [*BYTES, np.int16])
+def test_nan_becomes_zero_and_leaves_its_neighbours(dtype):
+    x = np.tile(f32([np.nan, 3, -np.nan, 4.5]), 50)
+    expected = np.tile(np.array([0, 10, 0, 11], dtype), 50)
+    check_op("QuantizeLinear", [x, f32(1), dtype(7)], [expected])
+
+
 def test_precision_of_the_division():
     inputs = [f32([2049]), f32(1), np.int16(0)]
     check_op("QuantizeLinear", inputs, [np.int16([2049])], opset=23)
@@ -152,6 +159,7 @@ def test_float8_product():
 
 CONVOLUTIONS = [
     ((2, 62, 13, 12), (14, 31, 3, 3), {"group": 2, "pads": [1, 0, 2, 1]}),
+    ((1, 64, 9, 12), (20, 64, 3, 3), {"pads": [1, 1, 1, 1]}),
     ((1, 300, 9, 9), (7, 300, 1, 1), {"strides": [2, 1]}),
     ((1, 8, 17, 15), (8, 1, 3, 3), {"group": 8, "auto_pad": "SAME_UPPER", "strides": [2, 2]}),
     ((2, 90, 80), (5, 90, 3), {"dilations": [2], "pads": [2, 2]}),

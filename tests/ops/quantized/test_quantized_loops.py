@@ -59,7 +59,7 @@ def test_bytes_are_exact(instructions, monkeypatch):
         expected = (a.astype(float) - a_zero) @ (b.astype(float) - b_zero)
         inputs = [a, b, a_zero[:, 0], b_zero]
         products.add("MatMulInteger", inputs, expected.astype(np.int32), fed=1 + case % 2)
-    assert_close(products.run(), products.expected)
+    assert_close(products.run("--threads", 3), products.expected)
 
 
 def unpacked(packed, bits):
