@@ -4,6 +4,10 @@ CUDA_UNITS = %D%/convert.cu %D%/convolve.cu %D%/gemm.cu %D%/map.cu %D%/move.cu %
 EXTRA_DIST += $(CUDA_UNITS) %D%/elements.cuh %D%/products.cuh %D%/task.cuh %D%/team.cuh \
 	%D%/walk.cuh %D%/exports.map
 
+CUDA_UNITS += %D%/attention.cu %D%/tokens.cu
+CUDA_UNITS += %D%/dynamic_scale.cu %D%/integer_product.cu %D%/packed_product.cu
+EXTRA_DIST += %D%/bytes.cuh
+
 if HAVE_CUDA
 CUDA_OBJECTS = $(CUDA_UNITS:.cu=.o)
 CUDA_CODE = $(foreach code,compute_75 $(filter sm_%,$(CUDA_ARCHS)),-gencode arch=compute_75,code=$(code))

@@ -6,6 +6,7 @@
 
 #include "engine/exec/cursor.h"
 #include "engine/exec/viewpoint.h"
+#include "engine/kernels/gpu/gpu.h"
 
 static bool check_expression(struct runtime *runtime, const char *expression, struct error *error)
 {
@@ -117,17 +118,36 @@ bool feeds_set_usual(struct runtime *runtime, struct error *error)
                "must be given, as in `feed state = new_state`");
 }
 
-struct value *feeds_evaluate(struct runtime *runtime, struct graph_run *finished,
-                             const struct edge *input, struct error *error)
+/* Takes over the value. One on a GPU stays there, unless fitting it must look at its elements. It
+ * need not to widen a cache that `precision` has narrowed. */
+static struct value *ready_to_fit(const struct runtime *runtime, const struct edge *input,
+                                  struct value *value, struct error *error)
+{
+    const struct fact *declared = input->declared;
+    bool plain = !declared || declared->kind == VALUE_TENSOR;
+    if (!value || !value_is_remote(value) ||
+        (plain && (!declared || !declared->dtype || declared->dtype == value->dtype)))
+        return value;
+    if (!plain || declared->dtype != DTYPE_F32 || !dtype_in(value->dtype, GPU_HALVES))
+        return value_move_to_host(runtime->machine->pool, value, error);
+    struct value *wide =
+        device_convert(&cpu_device, runtime->machine, value, DTYPE_F32, false, error);
+    value_release(value);
+    return wide;
+}
+
+static struct value *evaluate_in_place(struct runtime *runtime, struct graph_run *finished,
+                                       const struct edge *input, struct error *error)
 {
     struct viewpoint viewpoint = { .runtime = runtime, .graph_run = finished };
     struct text conversions = { 0 };
     struct value *value =
-        viewpoint_evaluate(&viewpoint, runtime->inputs.items[input->index].feed, error);
+        viewpoint_evaluate_in_place(&viewpoint, runtime->inputs.items[input->index].feed, error);
     if (value && inputs_stands_for_unchanged(input, value)) {
         value_release(value);
-        value = fetch_value(runtime, finished, input, error);
+        value = fetch_in_place(runtime, finished, input, error);
     }
+    value = ready_to_fit(runtime, input, value, error);
     struct value *fitted =
         value ? inputs_fit(&runtime->inputs, input, value, &conversions, error) : NULL;
     value_release(value);
@@ -136,6 +156,13 @@ struct value *feeds_evaluate(struct runtime *runtime, struct graph_run *finished
         error_prefix(error, "the feed of \"%s\" after pass %" PRId64 ": ", input->name,
                      finished->iteration);
     return fitted;
+}
+
+struct value *feeds_evaluate(struct runtime *runtime, struct graph_run *finished,
+                             const struct edge *input, struct error *error)
+{
+    return value_move_to_host(runtime->machine->pool,
+                              evaluate_in_place(runtime, finished, input, error), error);
 }
 
 struct graph_run *feeds_next_pass(struct runtime *runtime, struct graph_run *finished,
@@ -151,7 +178,7 @@ struct graph_run *feeds_next_pass(struct runtime *runtime, struct graph_run *fin
     next->run_mode = finished->run_mode;
     for (int i = 0; i < graph->input_count; i++) {
         if (runtime->inputs.items[i].feed &&
-            !(next->arguments[i] = feeds_evaluate(runtime, finished, graph->inputs[i], error))) {
+            !(next->arguments[i] = evaluate_in_place(runtime, finished, graph->inputs[i], error))) {
             graph_run_release(next);
             return NULL;
         }

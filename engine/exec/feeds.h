@@ -18,11 +18,12 @@ bool feeds_set_matching(struct runtime *runtime, const char *glob, const char *e
 /* Sets up greedy decoding for a model with the usual names. */
 bool feeds_set_usual(struct runtime *runtime, struct error *error);
 
-/* The value that `input` gets after the pass `finished`: a reference, or NULL. */
+/* The value that `input` gets after the pass `finished`: a reference on the host, or NULL. */
 struct value *feeds_evaluate(struct runtime *runtime, struct graph_run *finished,
                              const struct edge *input, struct error *error);
 
-/* The graph run of the pass after `finished`, with all feeds applied together; or NULL. */
+/* The graph run of the pass after `finished`, with all feeds applied together; or NULL. A feed
+ * that only names or slices a tensor on a GPU, as a cache's does, leaves it there. */
 struct graph_run *feeds_next_pass(struct runtime *runtime, struct graph_run *finished,
                                   struct error *error);
 

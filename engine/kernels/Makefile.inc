@@ -25,6 +25,7 @@ libengine_a_SOURCES += %D%/array/strided.c %D%/array/strided.h
 libengine_a_SOURCES += %D%/gpu/gpu.c %D%/gpu/gpu.h
 libengine_a_SOURCES += %D%/gpu/jobs.h
 libengine_a_SOURCES += %D%/gpu/plugin.h
+libengine_a_SOURCES += %D%/gpu/attention_jobs.h %D%/gpu/quantized_jobs.h
 libengine_a_SOURCES += %D%/product/attention.c %D%/product/attention.h
 libengine_a_SOURCES += %D%/product/blas.c %D%/product/blas.h
 libengine_a_SOURCES += %D%/product/cut.h

@@ -43,3 +43,10 @@ bool op_place_inputs(const struct op *op, struct op_run *run)
             return false;
     return true;
 }
+
+const void *op_placed_data(struct op_run *run, const struct value *tensor)
+{
+    if (tensor && run->machine->offload)
+        tensor = value_lend(run->arena, offload_tensor(run->machine, tensor), run->error);
+    return tensor && !op_failed(run) ? tensor->data : NULL;
+}

@@ -82,10 +82,11 @@ const void *op_table(struct op_run *run, const void *table, int64_t count, size_
 enum dtype op_kernel_type(const struct op_run *run)
 {
     enum dtype first = run->in[0]->dtype;
-    bool half = run->machine->offload && first == DTYPE_F16 && run->expected[0]->dtype == first;
+    bool half =
+        run->machine->offload && dtype_in(first, GPU_HALVES) && run->expected[0]->dtype == first;
     for (int i = 1; half && i < run->in_count; i++)
-        half = !run->in[i] || run->in[i]->dtype == DTYPE_F16;
-    return half ? DTYPE_F16 : dtype_compute(first);
+        half = !run->in[i] || run->in[i]->dtype == first;
+    return half ? first : dtype_compute(first);
 }
 
 const void *op_input_as(struct op_run *run, int input, enum dtype dtype)

@@ -24,8 +24,8 @@ struct value *op_on_host(struct op_run *run, const struct value *tensor);
 /* A table that was made on the host, where the machine's kernels can read it. */
 const void *op_table(struct op_run *run, const void *table, int64_t count, size_t size);
 
-/* The type that a kernel for floats is given: the compute class of input 0, but F16 on a GPU where
- * all inputs and output 0 are. */
+/* The type that a kernel for floats is given: the compute class of input 0, but on a GPU its own
+ * 16-bit type where all inputs and output 0 have that. */
 enum dtype op_kernel_type(const struct op_run *run);
 
 /* An input's elements in the type that a kernel reads; NULL where it is omitted. */

@@ -5,14 +5,17 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import kernel_cases
 import numpy as np
 import onnx
+import transformer_cases
 from harness import PROGRAM, save
-from kernel_cases import FAMILIES
 from onnx_cases import CASES, EXCEPTIONS, TOLERANCE, tolerance_of
 from oracle import TOLERANCES, write_inputs
 
-# Each must have a kernel for float32 and float16.
+FAMILIES = kernel_cases.FAMILIES | transformer_cases.FAMILIES
+
+# Each must have a kernel for float32, float16 and bfloat16.
 OPERATORS = """
     Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh Attention AveragePool
     BatchNormalization BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu
@@ -27,6 +30,7 @@ OPERATORS = """
     ReverseSequence Round Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax Softplus
     Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum SwiGLU Swish Tan Tanh ThresholdedRelu Tile
     Transpose Trilu Unsqueeze Upsample Where Xor
+    ConvInteger DynamicQuantizeLinear Einsum MatMulInteger QLinearConv QLinearMatMul RotaryEmbedding
 """
 TYPES = "FLOAT FLOAT16 BOOL INT2 INT4 INT8 INT16 INT32 INT64 UINT2 UINT4 UINT8 UINT16 UINT32 UINT64"
 NUMBERS = {getattr(onnx.TensorProto, name) for name in TYPES.split()}
@@ -81,8 +85,8 @@ def write_group(root, family, dtype):
         stdout=subprocess.DEVNULL,
     )
     # Errors add up through a network.
-    share = TOLERANCES[dtype] * (5 if family == "networks" else 1)
-    share = 0 if family in ("movers", "casts") else share
+    share = TOLERANCES[dtype] * (5 if family in ("networks", "decoders") else 1)
+    share = 0 if family in ("movers", "casts", "quantized") else share
     return Group(f"{family}-{dtype}", f"--rtol {share} --atol 0 --of-peak {share}", folders)
 
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/exec/feeds.h"
+#include "engine/kernels/gpu/gpu.h"
 
 bool passes_are_fed(const struct runtime *runtime)
 {
@@ -93,7 +94,8 @@ static struct value *next_input(struct other_run *run, struct graph_run *finishe
     const struct value *our_value = ours ? ours->arguments[input->index] : NULL;
     if (our_value && !dtype_is_float(our_value->dtype)) {
         value_release(*kept);
-        *kept = value_retain(our_value);
+        if (!(*kept = value_on_host(run->runtime->machine->pool, our_value, error)))
+            return NULL;
     }
     struct translation translation = {
         &run->side, run, { .runtime = run->runtime, .graph_run = finished }, NULL

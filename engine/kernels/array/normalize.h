@@ -12,7 +12,7 @@ struct machine;
  * The tensor's element i takes the scale and bias at (i / span) % period. `span` divides `size`,
  * and a row's share of them, size / span, divides `period`. */
 struct normalization {
-    enum dtype dtype; /* of every array; but with a GPU's F16, the rows' own results are F32 */
+    enum dtype dtype; /* of every array; but on a GPU, the rows' own results are always F32 */
     int64_t rows, size;
     int64_t span, period;
     bool centered; /* otherwise the mean counts as 0 */

@@ -8,8 +8,8 @@ struct machine;
 struct value;
 
 /* Reduces the axes marked in `reduced`, which may be none. `source` is not empty, and `target` has
- * its compute class. A GPU reads only those classes and F16. Integers wrap. Fails only for lack of
- * memory. */
+ * its compute class. A GPU reads only those classes, F16 and BF16. Integers wrap. Fails only for
+ * lack of memory. */
 bool reduce_axes(const struct machine *machine, enum reduction reduction, void *target,
                  const struct value *source, const bool *reduced, struct error *error);
 

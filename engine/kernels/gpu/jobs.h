@@ -14,8 +14,9 @@
 struct layout;
 struct padding;
 
-/* X(kind, its struct). A struct that is not defined below is in its CPU kernel's header. Where the
- * CPU takes F32 or F64, these take F32 or F16, and compute in F32. */
+/* X(kind, its struct). A struct that is not defined below is in attention_jobs.h, quantized_jobs.h
+ * or its CPU kernel's header. Where the CPU takes F32 or F64, these take F32, F16 or BF16, and
+ * compute in F32. */
 #define JOBS(X) \
     X(duplicate, duplicate_job) \
     X(gather, copy_job) \
@@ -37,6 +38,14 @@ struct padding;
     X(gemm, gemm) \
     X(convolve, convolution) \
     X(convolve_transposed, convolution) \
+    X(attention, attention_job) \
+    X(rotation, rotation_job) \
+    X(splice, splice_job) \
+    X(integer_product, integer_product_job) \
+    X(integer_convolution, integer_convolution_job) \
+    X(packed_product, packed_product_job) \
+    X(unpack, unpack_job) \
+    X(dynamic_scale, dynamic_scale_job) \
     X(summarise, summary_job) \
     X(find_nonfinite, summary_job) \
     X(count_bins, summary_job)
@@ -199,7 +208,7 @@ struct blend_job {
 
 /* The types that float32 holds exactly, which are those that a summary takes. */
 #define TYPES_SUMMARISED \
-    (TYPE(F32) | TYPE(F16) | TYPE(BOOL) | TYPE(I8) | TYPE(U8) | TYPE(I16) | TYPE(U16))
+    (TYPE(F32) | TYPE(F16) | TYPE(BF16) | TYPE(BOOL) | TYPE(I8) | TYPE(U8) | TYPE(I16) | TYPE(U16))
 
 enum { MOST_JOB_BINS = 256 };
 

@@ -9,7 +9,7 @@
 
 #define PLUGIN_SYMBOL "onnxview_plugin"
 
-enum { PLUGIN_ABI = 1 };
+enum { PLUGIN_ABI = 2 };
 
 enum plugin_status {
     PLUGIN_OK,

@@ -2,12 +2,8 @@
 #ifndef ENGINE_KERNELS_PRODUCT_ATTENTION_H
 #define ENGINE_KERNELS_PRODUCT_ATTENTION_H
 
+#include "engine/kernels/gpu/attention_jobs.h"
 #include "engine/kernels/machine.h"
-
-/* The steps that scores go through, numbered as in Attention's qk_matmul_output_mode. */
-enum attention_stage { STAGE_PRODUCT, STAGE_CAPPED, STAGE_MASKED, STAGE_SOFTMAX };
-
-enum { ATTENTION_BIASES = 2 };
 
 /* All tensors but `tap` have one type, F32 or F64. What is NULL or 0 is not applied. */
 struct attention {

@@ -336,7 +336,9 @@ const struct op_def group_attention_ops[] = {
                    INPUT(SINKS) | INPUT(QUERY_NORM) | INPUT(KEY_NORM),
       .exact_inputs = INPUT(KEY_SCALE) | INPUT(VALUE_SCALE),
       .flags = OP_MAKES_OUTPUTS | OP_GAPS, OP_PARAMS(struct grouped, grouped_parse),
-      .infer = grouped_infer, .run = grouped_run, .cost = grouped_cost },
+      .infer = grouped_infer, .run = grouped_run, .cost = grouped_cost,
+      .gpu_types = GPU_FLOATS | TYPE(I8), /* and so no cache of 4 bits or of float8 */
+      .host_inputs = INPUT(LAST) | INPUT(TOTAL) | INPUT(POSITIONS) | INPUT(QUERY_LENGTHS) },
     { 0 },
 };
 /* clang-format on */

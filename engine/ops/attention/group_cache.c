@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "engine/kernels/gpu/attention_jobs.h"
+#include "engine/kernels/gpu/gpu.h"
+
 enum { NIBBLE_ZERO = 8 };
 
 /* The position of the token in row 0, once the cache has seen `tokens`. A full window drops all
@@ -14,27 +17,44 @@ static int64_t first_kept(const struct group_cache *cache, int64_t tokens)
     return ceil_divide(max_i64(tokens - capacity, 0), dropped) * dropped;
 }
 
-/* Zeros like `like`, with another number of rows. */
-static struct value *empty_rows(struct op_run *run, const struct value *like, int64_t rows)
-{
-    if (!like)
-        return NULL;
-    const int64_t *dims = like->shape.dims;
-    struct value *zeros = op_tensor(run, like->dtype, SHAPE(dims[0], dims[1], rows, dims[3]));
-    if (zeros && zeros->count)
-        memset(zeros->data, 0, value_bytes(zeros));
-    return zeros;
-}
-
 /* For all heads of one batch entry. */
-static void copy_rows(struct value *target, int64_t to, const struct value *source, int64_t from,
-                      int64_t entry, int64_t count)
+static void copy_rows(struct value *target, const struct value *source, int64_t entry,
+                      struct row_span span)
 {
     const int64_t *dims = target->shape.dims;
-    for (int64_t head = entry * dims[1]; count && head < (entry + 1) * dims[1]; head++)
-        memcpy(tensor_at(target, (head * dims[2] + to) * dims[3]),
-               tensor_at(source, (head * source->shape.dims[2] + from) * dims[3]),
-               (size_t)(count * dims[3]) * dtype_size(target->dtype));
+    for (int64_t head = entry * dims[1]; span.count && head < (entry + 1) * dims[1]; head++)
+        memcpy(tensor_at(target, (head * dims[2] + span.to) * dims[3]),
+               tensor_at(source, (head * source->shape.dims[2] + span.from) * dims[3]),
+               (size_t)(span.count * dims[3]) * dtype_size(target->dtype));
+}
+
+/* Zeros like the last source with another number of rows, into which each batch entry's spans of
+ * the two sources are copied. The first may be NULL. */
+static struct value *spliced(struct op_run *run, int64_t rows, const struct value *first,
+                             const struct value *last, const struct row_span *spans)
+{
+    const struct value *sources[SPLICED_SOURCES] = { first ? first : last, last };
+    const int64_t *dims = last->shape.dims, count = dims[0] * SPLICED_SOURCES;
+    struct value *all = op_tensor(run, last->dtype, SHAPE(dims[0], dims[1], rows, dims[3]));
+    if (!all || !all->count)
+        return all;
+    if (run->machine->offload) {
+        const struct splice_job job = {
+            .target = all->data,
+            .sources = { sources[0]->data, last->data },
+            .source_rows = { sources[0]->shape.dims[2], dims[2] },
+            .spans = op_table(run, spans, count, sizeof *spans),
+            .batch = dims[0],
+            .heads = dims[1],
+            .rows = rows,
+            .bytes = dims[3] * (int64_t)dtype_size(all->dtype),
+        };
+        return offload_run(run->machine, JOB_splice, &job) ? all : NULL;
+    }
+    memset(all->data, 0, value_bytes(all));
+    for (int64_t i = 0; i < count; i++)
+        copy_rows(all, sources[i % SPLICED_SOURCES], i / SPLICED_SOURCES, spans[i]);
+    return all;
 }
 
 static const struct value *scale_for(struct op_run *run, const struct group_cache *cache,
@@ -82,21 +102,26 @@ const struct value *group_cache_update(struct op_run *run, const struct group_ca
 {
     if (recent && cache->scale)
         recent = encode(run, cache, recent);
-    struct value *all = empty_rows(run, recent, cache->rows);
-    struct value *present = cache->window ? empty_rows(run, all, cache->past->shape.dims[2]) : all;
-    if (!present)
+    int64_t batch = recent ? recent->shape.dims[0] : 0;
+    struct row_span(*spans)[SPLICED_SOURCES] = op_scratch(run, batch, sizeof *spans);
+    if (!recent || !spans)
         return NULL;
-    for (int64_t entry = 0; all->count && entry < all->shape.dims[0]; entry++) {
-        int64_t old = cache->old[entry], tokens = old + cache->added[entry];
-        int64_t first = first_kept(cache, old);
-        if (cache->past)
-            copy_rows(all, first, cache->past, 0, entry, old - first);
-        copy_rows(all, old, recent, 0, entry, cache->added[entry]);
-        first = first_kept(cache, tokens);
-        if (cache->window)
-            copy_rows(present, 0, all, first, entry, tokens - first);
+    for (int64_t entry = 0; entry < batch; entry++) {
+        int64_t old = cache->old[entry], first = first_kept(cache, old);
+        spans[entry][0] = (struct row_span){ .to = first, .count = cache->past ? old - first : 0 };
+        spans[entry][1] = (struct row_span){ .to = old, .count = cache->added[entry] };
     }
-    if (!op_output_set(run, output, present))
+    struct value *all = spliced(run, cache->rows, cache->past, recent, *spans), *present = all;
+    if (all && cache->window) {
+        for (int64_t entry = 0; entry < batch; entry++) {
+            int64_t tokens = cache->old[entry] + cache->added[entry];
+            int64_t first = first_kept(cache, tokens);
+            spans[entry][0] = (struct row_span){ 0 };
+            spans[entry][1] = (struct row_span){ .from = first, .count = tokens - first };
+        }
+        present = spliced(run, cache->past->shape.dims[2], NULL, all, *spans);
+    }
+    if (!present || !op_output_set(run, output, present))
         return NULL;
     return cache->scale ? decode(run, cache, all) : all;
 }

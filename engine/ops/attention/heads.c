@@ -147,7 +147,7 @@ bool attend(struct op_run *run, struct attention attention)
         return op_output_new(run, 0, NULL) != NULL; /* for its message */
     attention.merged = shape.rank == 3;
     if (run->machine->offload)
-        return !op_failed(run) && attend_in_steps(run, &attention);
+        return !op_failed(run) && attend_on_gpu(run, &attention);
     struct value *out = op_tensor(run, dtype, &shape);
     return out && attention_run(run->machine, &attention, out, run->error) &&
            op_output_set(run, 0, out);

@@ -50,8 +50,8 @@ double attention_scale(float scale, int64_t head_size);
 /* Sets output 0. The tensors may have any float types. */
 bool attend(struct op_run *run, struct attention attention);
 
-/* What `attend` does on a GPU: without sinks, lengths or a window, and with one past for all. */
-bool attend_in_steps(struct op_run *run, const struct attention *attention);
+/* What `attend` does on a GPU. */
+bool attend_on_gpu(struct op_run *run, const struct attention *attention);
 
 /* The product of each head of `x` with the one of `shared` that its group has. NULL stays NULL. */
 struct value *grouped_product(struct op_run *run, const struct value *x,
@@ -59,7 +59,7 @@ struct value *grouped_product(struct op_run *run, const struct value *x,
 
 /* Rotary position embedding of [batch, heads, length, size], or of [batch, length, heads, size]
  * where `merged`. A token's angles are the row of the two tables that `positions` gives for it, and
- * as many pairs turn as a row is long. */
+ * as many pairs turn as a row is long. On a GPU the tables have the type of what is turned. */
 struct rotation {
     const struct value *cosines, *sines;
     const int64_t *positions; /* for each token; NULL for the tokens' own numbers */

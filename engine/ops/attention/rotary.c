@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/base/simd.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/ops/attention/heads.h"
 
 struct rotary {
@@ -54,6 +55,30 @@ SIMD_CLONES static void rotate_rows(void *context, int64_t begin, int64_t end, i
     }
 }
 
+static struct value *rotate_on_gpu(struct op_run *run, const struct value *x,
+                                   const struct job *sizes)
+{
+    const struct rotation *rotation = sizes->rotation;
+    struct value *y = op_tensor(run, x->dtype, &x->shape);
+    int64_t batch = x->shape.dims[0];
+    const struct rotation_job job = {
+        .target = y ? y->data : NULL,
+        .source = x->data,
+        .cosines = rotation->cosines->data,
+        .sines = rotation->sines->data,
+        .dtype = x->dtype,
+        .positions = op_table(run, rotation->positions, batch * sizes->length, sizeof(int64_t)),
+        .batch = batch,
+        .heads = sizes->heads,
+        .length = sizes->length,
+        .size = sizes->size,
+        .pairs = sizes->pairs,
+        .interleaved = rotation->interleaved,
+        .merged = rotation->merged,
+    };
+    return offload_run(run->machine, JOB_rotation, &job) ? y : NULL;
+}
+
 struct value *rotate(struct op_run *run, const struct value *x, const struct rotation *rotation)
 {
     if (op_failed(run) || !x->count)
@@ -73,6 +98,8 @@ struct value *rotate(struct op_run *run, const struct value *x, const struct rot
             return NULL;
         }
     }
+    if (run->machine->offload)
+        return rotate_on_gpu(run, x, &job);
     const struct value *wide = op_convert(run, x, DTYPE_F32);
     const struct value *cosines = op_convert(run, rotation->cosines, DTYPE_F32);
     const struct value *sines = op_convert(run, rotation->sines, DTYPE_F32);
@@ -178,13 +205,14 @@ static bool rotary_run(struct op_run *run)
 /* clang-format off */
 #define ROTARY .name = "RotaryEmbedding", .types = TYPES_FLOAT & ~TYPE(F64), \
     .flags = OP_MAKES_OUTPUTS, OP_PARAMS(struct rotary, rotary_parse), .infer = rotary_infer, \
-    .run = rotary_run
+    .run = rotary_run, .gpu_types = GPU_FLOATS
 
 const struct op_def rotary_ops[] = {
     { ROTARY, .since = 23, .inputs = { 3, 4 }, .same_type = INPUT(1) | INPUT(2),
-      .data = &(const struct places){ 1, 2, 3, false } },
+      .data = &(const struct places){ 1, 2, 3, false }, .host_inputs = INPUT(3) },
     { ROTARY, .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 4, 4 },
-      .same_type = INPUT(2) | INPUT(3), .data = &(const struct places){ 2, 3, 1, true } },
+      .same_type = INPUT(2) | INPUT(3), .data = &(const struct places){ 2, 3, 1, true },
+      .host_inputs = INPUT(1) },
     { 0 },
 };
 /* clang-format on */

@@ -77,7 +77,7 @@ static const struct value *mask_as_bias(struct op_run *run, int64_t batch, int64
     const struct fused *op = run->params;
     const struct value *mask = run->in[((const struct places *)run->data)->mask];
     int64_t rows = mask && mask->shape.rank == 3 ? mask->shape.dims[1] : 1;
-    struct value *bias = mask ? op_tensor(run, DTYPE_F32, SHAPE(batch, 1, rows, keys)) : NULL;
+    struct value *bias = mask ? op_host_tensor(run, DTYPE_F32, SHAPE(batch, 1, rows, keys)) : NULL;
     if (!bias)
         return NULL;
     const int32_t *numbers = mask->data;
@@ -281,15 +281,18 @@ static bool multi_head_run(struct op_run *run)
 const struct op_def fused_attention_ops[] = {
     { .name = "Attention", .traits = TRAIT_EXPONENTIATES,
        PROJECTING, .inputs = { 2, 7 }, .types = TYPES_FLOAT,
-      .same_type = ~INPUT(3), .data = &(const struct places){ 2, 3, 4, 5, 6, false } },
+      .same_type = ~INPUT(3), .data = &(const struct places){ 2, 3, 4, 5, 6, false },
+      .gpu_types = GPU_FLOATS, .host_inputs = INPUT(3) },
     { .name = "QAttention", .traits = TRAIT_QUANTIZED | TRAIT_EXPONENTIATES,
        PROJECTING, .inputs = { 5, 9 }, .types = TYPES_BYTE,
-      .data = &(const struct places){ 2, 5, 8, NONE, 9, true } },
+      .data = &(const struct places){ 2, 5, 8, NONE, 9, true },
+      .gpu_types = GPU_FLOATS | TYPES_BYTE, .host_inputs = INPUT(5) },
     { .name = "MultiHeadAttention", .traits = TRAIT_EXPONENTIATES,
        CONTRIBUTED, .inputs = { 1, 10 }, .outputs = { 1, 4 },
       .types = TYPES_FLOAT, .same_type = ~INPUT(4),
       .data = &(const struct places){ 3, 4, 6, 5, 8, false }, OP_PARAMS(struct fused, fused_parse),
-      .infer = multi_head_infer, .run = multi_head_run, .cost = multi_head_cost },
+      .infer = multi_head_infer, .run = multi_head_run, .cost = multi_head_cost,
+      .gpu_types = GPU_FLOATS, .host_inputs = INPUT(4) },
     { 0 },
 };
 /* clang-format on */

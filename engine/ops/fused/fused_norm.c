@@ -47,9 +47,10 @@ static bool skip_run(struct op_run *run)
              ATTRS(FLOAT_ATTR("epsilon", epsilon)),
              VALUES(sum, as_f32(run, 2), centered ? as_f32(run, 3) : NULL), results,
              run->out_count == 1 ? 1 : 2 + centered);
-    if (!centered && run->out_count > 1) {
+    if (!centered && results[1]) {
+        const struct shape *shape = &results[1]->shape;
         results[2] = results[1];
-        results[1] = APPLY(run, "ConstantOfShape", APPLY(run, "Shape", results[2]));
+        results[1] = APPLY(run, "ConstantOfShape", op_vector(run, shape->dims, shape->rank));
     }
     for (int i = 0; i < SKIP_SUM; i++)
         op_output_set(run, i, results[i]);
@@ -114,14 +115,14 @@ static bool embed_run(struct op_run *run)
     const struct value *sum = look_up(run, WORDS, IDS), *mask = run->in[MASK];
     sum = APPLY(run, "Add", sum, position_embeddings(run));
     sum = run->in[SEGMENTS] ? APPLY(run, "Add", sum, look_up(run, SEGMENTS, SEGMENT_IDS)) : sum;
-    struct value *lengths = op_output_new(run, 1, NULL);
+    struct value *lengths = op_host_tensor(run, DTYPE_I32, SHAPE(run->in[IDS]->shape.dims[0]));
     for (int64_t entry = 0; lengths && entry < lengths->count; entry++) {
         int32_t count = 0;
         for (int64_t i = 0; mask && i < mask->shape.dims[1]; i++)
             count += tensor_i64(mask, entry * mask->shape.dims[1] + i) == 1;
         ((int32_t *)lengths->data)[entry] = count;
     }
-    return op_output_set(run, 2, sum) &&
+    return op_output_set(run, 1, lengths) && op_output_set(run, 2, sum) &&
            op_output_set(run, 0,
                          APPLY_WITH(run, "LayerNormalization",
                                     ATTRS(FLOAT_ATTR("epsilon", epsilon)), sum, as_f32(run, GAMMA),
@@ -140,7 +141,9 @@ const struct op_def fused_norm_ops[] = {
     { .name = "EmbedLayerNormalization", .lookups = { { 0, 2 }, { 1, 4 } },
        NORM, .inputs = { 7, 9 }, .outputs = { 1, 3 },
       .types = TYPE(I32), .same_type = INPUT(SEGMENT_IDS) | INPUT(MASK) | INPUT(POSITION_IDS),
-      .flags = OP_MAKES_OUTPUTS | OP_GAPS, .infer = embed_infer, .run = embed_run },
+      .flags = OP_MAKES_OUTPUTS | OP_GAPS, .infer = embed_infer, .run = embed_run,
+      .gpu_types = GPU_FLOATS | TYPE(I32),
+      .host_inputs = INPUT(IDS) | INPUT(SEGMENT_IDS) | INPUT(MASK) | INPUT(POSITION_IDS) },
     { 0 },
 };
 /* clang-format on */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/kernels/product/gemm.h"
+#include "engine/ops/placement.h"
 #include "engine/ops/run.h"
 
 /* A label is a letter, in ASCII's order, or one of the axes that "..." stands for. */
@@ -266,10 +267,11 @@ static const void *arranged(const struct contraction *c, const struct operand *o
     }
     if (layout.rank == 0 || (layout.rank == 1 && layout.strides[0] == 1))
         return operand->data;
-    void *copy = op_scratch(c->run, layout_count(&layout), dtype_size(c->dtype));
-    if (copy)
-        strided_gather(c->run->machine, copy, operand->data, &layout, dtype_size(c->dtype));
-    return copy;
+    struct value *copy = op_tensor(c->run, c->dtype, SHAPE(layout_count(&layout)));
+    if (!copy)
+        return NULL;
+    strided_gather(c->run->machine, copy->data, operand->data, &layout, dtype_size(c->dtype));
+    return copy->data;
 }
 
 /* `a` becomes its product with `b`, summed over the labels that are marked. */
@@ -325,8 +327,9 @@ static bool take_input(const struct contraction *c, struct operand *total, int i
         any |= own[label] = ends && !total->strides[label];
         shared[label] = ends && total->strides[label];
     }
-    struct value *one = op_scalar(c->run, c->dtype, 1);
-    if (!one || (any && !contract(c, &next, &(struct operand){ .data = one->data }, own)))
+    const void *one = any ? op_placed_data(c->run, op_scalar(c->run, c->dtype, 1)) : NULL;
+    if (op_failed(c->run) ||
+        (any && !contract(c, &next, &(struct operand){ .data = (void *)one }, own)))
         return false;
     if (index == 0)
         *total = next;
@@ -341,7 +344,8 @@ static bool einsum_run(struct op_run *run)
     for (int i = 0; i < run->in_count; i++) {
         const struct shape *shape = &run->in[i]->shape;
         if (!run->in[i]->count) { /* a sum of nothing */
-            memset(out->data, 0, value_bytes(out));
+            strided_fill(run->machine, out->data, &(uint64_t){ 0 }, dtype_size(out->dtype),
+                         out->count);
             return true;
         }
         struct term axes = spelt_out(&op->inputs[i], shape->rank);
@@ -379,6 +383,7 @@ const struct op_def einsum_ops[] = {
       .infer = einsum_infer,
       .run = einsum_run,
       .cost = einsum_cost,
-      .describe = einsum_describe },
+      .describe = einsum_describe,
+      .gpu_types = GPU_FLOATS },
     { 0 },
 };

@@ -197,7 +197,7 @@ static bool reduce_run(struct op_run *run)
     if (op->finish == FINISH_LOG_OF_EXP)
         return op_output_set(run, 0, log_sum_exp(run, op_convert(run, in, dtype), reduced));
     bool as_it_is =
-        run->machine->offload ? in->dtype == DTYPE_F16 : dtype == dtype_compute(in->dtype);
+        run->machine->offload ? dtype_in(in->dtype, GPU_HALVES) : dtype == dtype_compute(in->dtype);
     const struct value *x = as_it_is ? in : op_convert(run, in, dtype);
     return op_output_set(run, 0,
                          finish(run, op->finish, op_reduce(run, op->reduction, x, reduced)));

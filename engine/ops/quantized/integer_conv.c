@@ -1,5 +1,6 @@
 /* ConvInteger and QLinearConv. */
 #include "engine/base/simd.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/kernels/quantized/integer_gemm.h"
 #include "engine/kernels/window/convolve.h"
 #include "engine/ops/inner.h"
@@ -79,6 +80,22 @@ static void convolve_bytes(struct op_run *run, struct convolution shape, struct 
     parallel_for(run->machine, shape.images * shape.groups * job.tiles, 1, convolve_tiles, &job);
 }
 
+static void convolve_on_gpu(struct op_run *run, const struct convolution *shape, struct value *sums,
+                            struct factor x, struct factor w)
+{
+    const struct integer_convolution_job job = {
+        .target = sums->data,
+        .image = factor_on_gpu(run, x, SHAPE_SCALAR),
+        .weights = factor_on_gpu(run, w, SHAPE(w.bytes->shape.dims[0])),
+        .window = &shape->window,
+        .images = shape->images,
+        .groups = shape->groups,
+        .inputs = shape->inputs,
+        .outputs = shape->outputs,
+    };
+    offload_run(run->machine, JOB_integer_convolution, &job);
+}
+
 /* One number, or one for each filter, to broadcast along the first of `rank` axes. */
 static struct value *per_filter(struct op_run *run, struct value *numbers, int rank)
 {
@@ -113,7 +130,9 @@ static struct value *sums_of(struct op_run *run, const struct shape *shape, stru
         .inputs = w.bytes->shape.dims[1],
         .outputs = shape->dims[1] / params->groups,
     };
-    if (sums && sums->count)
+    if (sums && sums->count && run->machine->offload)
+        convolve_on_gpu(run, &convolution, sums, x, w);
+    else if (sums && sums->count)
         convolve_bytes(run, convolution, sums, x, w);
     return sums;
 }
@@ -192,9 +211,9 @@ static bool linear_run(struct op_run *run)
 
 /* clang-format off */
 #define CONVOLUTION .types = TYPES_BYTE, .flags = OP_MAKES_OUTPUTS, .cost = inner_cost, \
-    .describe = inner_describe
+    .describe = inner_describe, .gpu_types = GPU_NUMBERS
 #define QLINEAR .name = "QLinearConv", .traits = TRAIT_QUANTIZED | TRAIT_ABSORBS_NORM, .exact_inputs = INPUTS_ALL, \
-       CONVOLUTION, .inputs = { 8, 9 }, \
+       CONVOLUTION, .inputs = { 8, 9 }, .host_inputs = INPUT(X_SCALE) | INPUT(Y_SCALE), \
     OP_PARAMS(struct inner, linear_parse), .infer = linear_infer, .run = linear_run
 
 const struct op_def integer_conv_ops[] = {

@@ -2,8 +2,10 @@
 #include "engine/ops/quantized/integer_matmul.h"
 
 #include "engine/kernels/array/strided.h"
+#include "engine/kernels/gpu/gpu.h"
 #include "engine/kernels/quantized/integer_gemm.h"
 #include "engine/ops/inner.h"
+#include "engine/ops/placement.h"
 
 struct product {
     struct inner inner;
@@ -79,10 +81,45 @@ static struct shape matrix_shape(const struct value *side, bool left)
     return left ? *SHAPE(1, side->count) : *SHAPE(side->count, 1);
 }
 
+struct byte_factor factor_on_gpu(struct op_run *run, struct factor side, const struct shape *lines)
+{
+    bool each_line = side.zero && side.zero->count != 1;
+    if (each_line)
+        side.zero = APPLY(run, "Expand", side.zero, op_vector(run, lines->dims, lines->rank));
+    return (struct byte_factor){ side.bytes->data, op_placed_data(run, side.zero), each_line,
+                                 side.bytes->dtype == DTYPE_I8 };
+}
+
+static bool product_on_gpu(struct op_run *run, struct value *out, struct factor a, struct factor b)
+{
+    struct shape left = matrix_shape(a.bytes, true), right = matrix_shape(b.bytes, false), batch;
+    struct integer_product_job job = { .target = out->data,
+                                       .rows = left.dims[left.rank - 2],
+                                       .columns = right.dims[right.rank - 1],
+                                       .depth = left.dims[left.rank - 1],
+                                       .batch = &batch,
+                                       .a_batch = &left,
+                                       .b_batch = &right };
+    left.dims[left.rank - 1] = right.dims[right.rank - 2] = 1;
+    a.zero = per_line(run, a.zero, true);
+    job.a = factor_on_gpu(run, a, &left);
+    job.b = factor_on_gpu(run, b, &right);
+    left.rank -= 2;
+    right.rank -= 2;
+    if (shape_product(&right, 0, right.rank) == 1) { /* then all rows of A are one matrix */
+        job.rows *= shape_product(&left, 0, left.rank);
+        left.rank = 0;
+    }
+    shape_broadcast(&left, &right, &batch);
+    return offload_run(run->machine, JOB_integer_product, &job);
+}
+
 static bool integer_product(struct op_run *run, struct value *out, struct factor a, struct factor b)
 {
     if (op_failed(run) || !out->count)
         return !op_failed(run);
+    if (run->machine->offload)
+        return product_on_gpu(run, out, a, b);
     struct shape left = matrix_shape(a.bytes, true), right = matrix_shape(b.bytes, false), batches;
     int64_t depth = left.dims[left.rank - 1], columns = right.dims[right.rank - 1];
     int64_t all_rows = shape_product(&left, 0, left.rank - 1), rows = left.dims[left.rank - 2];
@@ -318,7 +355,8 @@ static bool qgemm_run(struct op_run *run)
 }
 
 /* clang-format off */
-#define PLACES(...) .data = &(const struct places){ __VA_ARGS__ }, .cost = inner_cost
+#define PLACES(...) .data = &(const struct places){ __VA_ARGS__ }, .cost = inner_cost, \
+    .gpu_types = GPU_NUMBERS
 #define PRODUCT(...) PLACES(__VA_ARGS__), OP_PARAMS(struct product, product_parse)
 #define CONTRIBUTED .domain = DOMAIN_MICROSOFT, .since = 1, .flags = OP_MAKES_OUTPUTS
 
@@ -328,7 +366,8 @@ const struct op_def integer_matmul_ops[] = {
       .infer = integer_infer, .run = integer_run },
     { .name = "QLinearMatMul", .traits = TRAIT_QUANTIZED, .exact_inputs = INPUTS_ALL,
       .since = 10, .inputs = { 8, 8 },
-      PRODUCT({ { 0, 1, 2 }, { 3, 4, 5 } }, NONE), .infer = linear_infer, .run = linear_run },
+      PRODUCT({ { 0, 1, 2 }, { 3, 4, 5 } }, NONE), .infer = linear_infer, .run = linear_run,
+      .host_inputs = INPUT(6) },
     { .name = "MatMulIntegerToFloat", .exact_inputs = INPUT(2) | INPUT(3),
        CONTRIBUTED, .inputs = { 4, 7 },
       PRODUCT({ { 0, 2, 4 }, { 1, 3, 5 } }, 6), .infer = to_float_infer, .run = to_float_run },
@@ -339,7 +378,7 @@ const struct op_def integer_matmul_ops[] = {
     { .name = "QGemm", .traits = TRAIT_QUANTIZED | TRAIT_ABSORBS_NORM, .exact_inputs = INPUTS_ALL,
        CONTRIBUTED, .inputs = { 6, 9 }, .types = TYPES_BYTE,
       PLACES({ { 0, 1, 2 }, { 3, 4, 5 } }, 6), OP_PARAMS(struct product, qgemm_parse),
-      .infer = qgemm_infer, .run = qgemm_run },
+      .infer = qgemm_infer, .run = qgemm_run, .host_inputs = INPUT(1) | INPUT(7) },
     { 0 },
 };
 /* clang-format on */

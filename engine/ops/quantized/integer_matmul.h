@@ -2,6 +2,7 @@
 #ifndef ENGINE_OPS_QUANTIZED_INTEGER_MATMUL_H
 #define ENGINE_OPS_QUANTIZED_INTEGER_MATMUL_H
 
+#include "engine/kernels/gpu/quantized_jobs.h"
 #include "engine/ops/quantized/quantize.h"
 
 /* One side of a product. `scale` and `zero` hold one element, or one for each row of the left side
@@ -19,5 +20,8 @@ struct value *scaled_product(struct op_run *run, struct factor a, struct factor 
 
 /* A zero point, or NULL for 0, broadcast to `shape`. */
 const int16_t *zero_points(struct op_run *run, const struct value *zero, const struct shape *shape);
+
+/* A side of bytes as a GPU's job takes it. Its zero point is single, or broadcasts to `lines`. */
+struct byte_factor factor_on_gpu(struct op_run *run, struct factor side, const struct shape *lines);
 
 #endif

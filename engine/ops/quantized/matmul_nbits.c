@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/kernels/gpu/gpu.h"
+#include "engine/kernels/gpu/quantized_jobs.h"
 #include "engine/kernels/quantized/packed_gemm.h"
 #include "engine/ops/quantized/quantize.h"
 #include "engine/ops/refuse.h"
@@ -114,6 +116,34 @@ static bool check_groups(struct op_run *run, const struct packed_matrix *b)
     return true;
 }
 
+/* A GPU reads the scales in their own type. */
+static bool matmul_on_gpu(struct op_run *run, const struct packed_gemm *gemm)
+{
+    const struct packed *op = run->params;
+    const struct packed_matrix *b = &gemm->b;
+    if (!run->in[WEIGHTS]->count)
+        return offload_decline(run->machine);
+    const struct packed_product_job job = {
+        .c = gemm->c,
+        .a = gemm->a,
+        .bias = op_input_as(run, BIAS, DTYPE_F32),
+        .bytes = b->bytes,
+        .packed_zeros = b->packed_zeros,
+        .scales = run->in[SCALES]->data,
+        .scale_type = run->in[SCALES]->dtype,
+        .zeros = b->zeros,
+        .groups = op_table(run, b->groups, b->depth, sizeof *b->groups),
+        .bits = b->bits,
+        .rows = gemm->rows,
+        .columns = b->columns,
+        .depth = b->depth,
+        .block_size = b->block_size,
+        .blocks = b->blocks,
+        .rounds_input = op->rounds_input && packed_gemm_has_int8(gemm),
+    };
+    return check_groups(run, b) && offload_run(run->machine, JOB_packed_product, &job);
+}
+
 static bool matmul_run(struct op_run *run)
 {
     const struct packed *op = run->params;
@@ -131,7 +161,7 @@ static bool matmul_run(struct op_run *run)
                .blocks = op->blocks,
                .bytes = run->in[WEIGHTS]->data,
                .packed_zeros = packed_zeros ? run->in[ZEROS]->data : NULL,
-               .scales = op_input_as(run, SCALES, DTYPE_F32),
+               .scales = run->machine->offload ? NULL : op_input_as(run, SCALES, DTYPE_F32),
                .zeros = packed_zeros ? NULL : op_input_as(run, ZEROS, DTYPE_F32),
                .groups = op_input_as(run, GROUPS, DTYPE_I32) },
         .c = op_output_as(run, 0, dtype),
@@ -140,6 +170,8 @@ static bool matmul_run(struct op_run *run)
     };
     if (op_failed(run))
         return false;
+    if (run->machine->offload)
+        return matmul_on_gpu(run, &gemm);
     size_t row_bytes = (size_t)op->columns * dtype_size(dtype);
     for (int64_t row = 0; !gemm.overwrites && row < gemm.rows; row++) {
         char *target = (char *)gemm.c + (size_t)row * row_bytes;
@@ -216,6 +248,11 @@ static struct value *unpacked(struct op_run *run, struct value *bytes, int64_t w
     int64_t stored = shape.dims[shape.rank - 1];
     shape.dims[shape.rank - 1] = width;
     struct value *numbers = op_tensor(run, DTYPE_U8, &shape);
+    if (numbers && numbers->count && run->machine->offload) {
+        const struct unpack_job job = { numbers->data, bytes->data, numbers->count / width,
+                                        width,         stored,      op->bits };
+        return offload_run(run->machine, JOB_unpack, &job) ? numbers : NULL;
+    }
     for (int64_t i = 0; numbers && i < numbers->count; i++)
         ((uint8_t *)numbers->data)[i] =
             (uint8_t)packed_code(tensor_at(bytes, i / width * stored), i % width, op->bits);
@@ -226,7 +263,7 @@ static struct value *unpacked(struct op_run *run, struct value *bytes, int64_t w
 static struct value *blocks_of(struct op_run *run, int64_t size)
 {
     const struct packed *op = run->params;
-    struct value *blocks = op_tensor(run, DTYPE_I64, &run->in[1]->shape);
+    struct value *blocks = op_host_tensor(run, DTYPE_I64, &run->in[1]->shape);
     for (int64_t i = 0; blocks && i < blocks->count; i++) {
         int64_t index = tensor_i64(run->in[1], i);
         ((int64_t *)blocks->data)[i] = (index < 0 ? index + size : index) / op->block_size;
@@ -267,11 +304,13 @@ const struct op_def matmul_nbits_ops[] = {
       .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 3, 6 },
       .types = TYPES_FLOAT, .same_type = INPUT(BIAS),
       OP_PARAMS(struct packed, matmul_parse), .infer = matmul_infer, .run = matmul_run,
-      .cost = matmul_cost, .describe = matmul_describe },
+      .cost = matmul_cost, .describe = matmul_describe,
+      .gpu_types = GPU_FLOATS | TYPE(U8), .host_inputs = INPUT(GROUPS) },
     { .name = "GatherBlockQuantized", .traits = TRAIT_QUANTIZED, .exact_inputs = INPUT(2), .lookups = { { 1, 0 } },
       .domain = DOMAIN_MICROSOFT, .since = 1, .inputs = { 3, 4 },
       .types = TYPE(U8) | TYPE(U4) | TYPE(I4), .same_type = INPUT(ZEROS), .flags = OP_MAKES_OUTPUTS,
-      OP_PARAMS(struct packed, gather_parse), .infer = gather_infer, .run = gather_run },
+      OP_PARAMS(struct packed, gather_parse), .infer = gather_infer, .run = gather_run,
+      .gpu_types = GPU_FLOATS | TYPE(U8) | TYPE(U4) | TYPE(I4), .host_inputs = INPUT(1) },
     { 0 },
 };
 /* clang-format on */

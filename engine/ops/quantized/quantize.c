@@ -6,6 +6,8 @@
 
 #include "engine/base/simd.h"
 #include "engine/kernels/array/map.h"
+#include "engine/kernels/gpu/gpu.h"
+#include "engine/kernels/gpu/quantized_jobs.h"
 #include "engine/tensor/minifloat.h"
 
 #define TYPES_QUANTIZED \
@@ -112,6 +114,9 @@ bool requantize(struct op_run *run, struct value *out, const struct value *x,
     if (op_failed(run))
         return false;
     struct rounding rounding = rounding_to(out->dtype, true);
+    if (run->machine->offload) /* its kernel only divides */
+        return map_scaled(run, &rounding, out, dequantized(run, x, factor, NULL),
+                          op_scalar(run, DTYPE_F32, 1), zero);
     rounding.multiplies = true;
     return map_scaled(run, &rounding, out, x, factor, zero);
 }
@@ -290,11 +295,15 @@ SIMD_CLONES static void find_range(const float *x, int64_t count, float *low, fl
 
 static bool dynamic_run(struct op_run *run)
 {
-    float low, high;
-    find_range(run->in[0]->data, run->in[0]->count, &low, &high);
-    float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-    *(float *)run->out[1]->data = scale;
-    *(uint8_t *)run->out[2]->data = (uint8_t)rintf(fminf(fmaxf(-low / scale, 0), UINT8_MAX));
+    const struct dynamic_scale_job job = { run->out[1]->data, run->out[2]->data, run->in[0]->data,
+                                           run->in[0]->count };
+    if (run->machine->offload) {
+        offload_run(run->machine, JOB_dynamic_scale, &job);
+    } else {
+        float low, high;
+        find_range(job.source, job.count, &low, &high);
+        scale_for_range(low, high, job.scale, job.zero);
+    }
     struct rounding rounding = rounding_to(DTYPE_U8, true);
     return map_scaled(run, &rounding, run->out[0], run->in[0], run->out[1], run->out[2]);
 }
@@ -316,7 +325,7 @@ const struct op_def quantize_ops[] = {
     { DEQUANTIZE, .domain = DOMAIN_MICROSOFT, .since = 1 },
     { .name = "DynamicQuantizeLinear", .traits = TRAIT_QUANTIZES | TRAIT_MAKES_SCALE,
       .since = 11, .inputs = { 1, 1 }, .outputs = { 3, 3 },
-      .types = TYPE(F32), .infer = dynamic_infer, .run = dynamic_run },
+      .types = TYPE(F32), .infer = dynamic_infer, .run = dynamic_run, .gpu_types = GPU_NUMBERS },
     { 0 },
 };
 /* clang-format on */
