@@ -168,3 +168,17 @@ def test_a_kept_layout_follows_set(tmp_path):
     commands = *look, "set x0_2 = x0_2 * 3", "set x1_1 = x1_1 + 1", *look
     replies = ask(save(tmp_path, products.model()), *commands, options=["-i", tmp_path / "x.npz"])
     assert [reply["values"] for reply in replies if "values" in reply] == [64, 64, 192, 128]
+
+
+@pytest.mark.parametrize("level", [0, 4])
+def test_computing_again_changes_no_bit(level, tmp_path):
+    products = code_products(level)
+    np.savez(tmp_path / "x.npz", **products.feeds)
+    folders, commands = [tmp_path / "first", tmp_path / "again"], []
+    for folder in folders:
+        folder.mkdir()
+        commands += ["run", f"dump --outputs {folder}", "restart"]
+    ask(save(tmp_path, products.model()), *commands, options=["-i", tmp_path / "x.npz"])
+    first, again = ({file.name: file.read_bytes() for file in at.iterdir()} for at in folders)
+    assert len(first) == len(products.nodes)
+    assert first == again
