@@ -2,7 +2,7 @@
 CUDA_UNITS = %D%/convert.cu %D%/convolve.cu %D%/gemm.cu %D%/map.cu %D%/move.cu %D%/normalize.cu \
 	%D%/plugin.cu %D%/pool.cu %D%/reduce.cu %D%/summary.cu
 EXTRA_DIST += $(CUDA_UNITS) %D%/elements.cuh %D%/products.cuh %D%/task.cuh %D%/team.cuh \
-	%D%/walk.cuh %D%/exports.map
+	%D%/walk.cuh %D%/whole_power.cuh %D%/exports.map
 
 CUDA_UNITS += %D%/attention.cu %D%/tokens.cu
 CUDA_UNITS += %D%/dynamic_scale.cu %D%/integer_product.cu %D%/packed_product.cu
@@ -14,10 +14,11 @@ CUDA_CODE = $(foreach code,compute_75 $(filter sm_%,$(CUDA_ARCHS)),-gencode arch
 CUDA_WARNINGS = $(if $(filter -Werror,$(WARNING_CFLAGS)),-Werror all-warnings)
 CUDA_EXPORTS = $(srcdir)/%D%/exports.map
 
-# Never --use_fast_math: it flushes small numbers to zero and rounds differently.
+# Never --use_fast_math: it flushes small numbers to zero and rounds differently. As on the CPU,
+# a product is rounded before it is added, unless the source says `fma`.
 $(CUDA_OBJECTS): %.o: %.cu
 	@$(MKDIR_P) $(@D)
-	$(AM_V_GEN)$(NVCC) -std=c++17 -O2 $(CUDA_CODE) $(CUDA_WARNINGS) $(NVCCFLAGS) -I$(srcdir) \
+	$(AM_V_GEN)$(NVCC) -std=c++17 -O2 -fmad=false $(CUDA_CODE) $(CUDA_WARNINGS) $(NVCCFLAGS) -I$(srcdir) \
 	-Xcompiler -fPIC,-Wall,-Wextra -Xfatbin -compress-all -MMD -MP -MF $(@:.o=.d) -c -o $@ $<
 
 onnxview-cuda.so: $(CUDA_OBJECTS) $(CUDA_EXPORTS)

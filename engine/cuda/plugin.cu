@@ -141,7 +141,9 @@ static plugin_status open_gpu(int index, plugin_gpu **opened, size_t *free_memor
         work.fail(PLUGIN_NO_MEMORY, "out of memory");
         return work.status;
     }
+    const char *wide = getenv("ONNXVIEW_CUDA_WIDE_INDICES");
     gpu->index = index;
+    gpu->wide_indices = wide && strcmp(wide, "1") == 0;
     work.status = describe(index, &device, fault);
     if (work.ok() && *device.unusable.text)
         work.fail(PLUGIN_FAILED, "%s", device.unusable.text);

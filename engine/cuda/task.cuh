@@ -8,6 +8,8 @@
 #include <math.h>
 #include <string.h>
 
+#include <type_traits>
+
 extern "C" {
 #include "engine/kernels/array/normalize.h"
 #include "engine/kernels/array/padding.h"
@@ -24,6 +26,7 @@ struct plugin_gpu {
     cudaStream_t stream;
     cudaEvent_t start, stop;
     bool timing;                /* `start` has been recorded */
+    bool wide_indices;          /* for tensors of any size: see `fits_32_bits` */
     cudaMemPool_t pool;         /* NULL where the GPU has no pools */
     struct cublasContext *blas; /* NULL until a product needs it */
 };
@@ -87,9 +90,18 @@ void launch_over(task &work, void (*kernel)(Parameters...), int64_t items,
     launch(work, kernel, ceil_divide(items, BLOCK), dim3(BLOCK), arguments...);
 }
 
-static __device__ inline int64_t own_item()
+template <class I = int64_t> static __device__ inline I own_item()
 {
-    return (int64_t)blockIdx.x * BLOCK + threadIdx.x;
+    return (I)blockIdx.x * BLOCK + (I)threadIdx.x;
+}
+
+/* Whether a kernel whose indices and offsets go up to `reach` may keep them in 32 bits, which takes
+ * a third of the instructions. The margin is for the last block's threads, which count past the
+ * end. ONNXVIEW_CUDA_WIDE_INDICES=1 forbids it, so that small tensors can test the 64-bit kernels.
+ */
+static inline bool fits_32_bits(const task &work, double reach)
+{
+    return reach < 0x1p31 - 0x1p20 && !work.gpu->wide_indices;
 }
 
 /* Each calls `use` with a value of the C++ type that stands for the argument, or declines. */
@@ -117,6 +129,14 @@ template <class Use> void with_compute_class(task &work, enum dtype dtype, Use u
         use(uint64_t());
     else
         work.decline();
+}
+
+template <class Use> void with_index(task &work, double reach, Use use)
+{
+    if (fits_32_bits(work, reach))
+        use(int32_t());
+    else
+        use(int64_t());
 }
 
 template <class Use> void with_size(task &work, size_t size, Use use)

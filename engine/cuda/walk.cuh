@@ -1,47 +1,54 @@
-/* From a flat 64-bit index to positions and offsets, without the GPU's slow division. */
+/* From a flat index to positions and offsets, without the GPU's slow division. The type I of an
+ * index is int32_t or int64_t: see `with_index`. */
 #ifndef ENGINE_CUDA_WALK_CUH
 #define ENGINE_CUDA_WALK_CUH
 
 #include "engine/cuda/task.cuh"
 
-/* Divides any number from 0 to INT64_MAX with a multiplication (Granlund and Montgomery). */
-struct divisor {
-    int64_t value;
-    uint64_t magic;
-    int64_t shift;
+/* Divides any I from 0 up with a multiplication (Granlund and Montgomery). */
+template <class I> struct divisor_of {
+    using U = std::make_unsigned_t<I>;
+    I value;
+    U magic;
+    I shift;
 
-    divisor() = default;
-    divisor(int64_t number) : value(max_i64(number, 1))
+    divisor_of() = default;
+    divisor_of(int64_t number) : value((I)max_i64(number, 1))
     {
         shift = value > 1 ? 64 - __builtin_clzll((uint64_t)value - 1) : 0;
         unsigned __int128 excess = (UINT64_C(1) << shift) - (uint64_t)value;
-        magic = (uint64_t)((excess << 64) / (uint64_t)value) + 1;
+        magic = (U)((excess << 8 * sizeof(I)) / (uint64_t)value) + 1;
     }
 
-    __device__ int64_t quotient(int64_t n) const
+    __device__ I quotient(I n) const
     {
-        return (int64_t)((__umul64hi((uint64_t)n, magic) + (uint64_t)n) >> shift);
+        if constexpr (sizeof(I) == 4)
+            return (I)((__umulhi((U)n, magic) + (U)n) >> shift);
+        else
+            return (I)((__umul64hi((U)n, magic) + (U)n) >> shift);
     }
 
     /* Gives the remainder, and leaves the quotient in `n`. */
-    __device__ int64_t peel(int64_t &n) const
+    __device__ I peel(I &n) const
     {
-        int64_t whole = n;
+        I whole = n;
         n = quotient(whole);
         return whole - n * value;
     }
 
-    __device__ int64_t remainder(int64_t n) const
+    __device__ I remainder(I n) const
     {
         return peel(n);
     }
 };
 
+using divisor = divisor_of<int64_t>;
+
 /* N arrays that are walked together, each with its own strides. Axis 0 is the innermost. */
-template <int N> struct walk {
-    int64_t rank = 0;
-    divisor dims[MAX_LAYOUT_RANK] = {};
-    int64_t strides[MAX_LAYOUT_RANK][N] = {};
+template <int N, class I = int64_t> struct walk {
+    I rank = 0;
+    divisor_of<I> dims[MAX_LAYOUT_RANK] = {};
+    I strides[MAX_LAYOUT_RANK][N] = {};
 
     /* Adds an outer axis, merged into the last one where all arrays run on evenly. */
     void add(int64_t size, const int64_t (&steps)[N])
@@ -50,25 +57,67 @@ template <int N> struct walk {
             return;
         bool even = rank > 0;
         for (int i = 0; even && i < N; i++)
-            even = steps[i] == strides[rank - 1][i] * dims[rank - 1].value;
+            even = steps[i] == (int64_t)strides[rank - 1][i] * dims[rank - 1].value;
         if (even) {
             dims[rank - 1] = dims[rank - 1].value * size;
             return;
         }
-        dims[rank] = size;
-        memcpy(strides[rank++], steps, sizeof steps);
+        for (int i = 0; i < N; i++)
+            strides[rank][i] = (I)steps[i];
+        dims[rank++] = size;
     }
 
-    __device__ void locate(int64_t index, int64_t (&offsets)[N]) const
+    /* The same walk with another type of index, which must hold `reach`. */
+    template <class J> walk<N, J> as() const
+    {
+        walk<N, J> other;
+        other.rank = (J)rank;
+        for (int axis = 0; axis < rank; axis++) {
+            other.dims[axis] = dims[axis].value;
+            for (int i = 0; i < N; i++)
+                other.strides[axis][i] = (J)strides[axis][i];
+        }
+        return other;
+    }
+
+    /* No index and no offset is larger in magnitude. */
+    double reach() const
+    {
+        double count = 1, far = 0;
+        for (int axis = 0; axis < rank; axis++) {
+            count *= (double)dims[axis].value;
+            for (int i = 0; i < N; i++)
+                far += fabs((double)strides[axis][i]) * (double)(dims[axis].value - 1);
+        }
+        return fmax(count, far);
+    }
+
+    __device__ void locate(I index, I (&offsets)[N]) const
     {
         for (int i = 0; i < N; i++)
             offsets[i] = 0;
 #pragma unroll 1
         for (int axis = 0; axis < rank; axis++) {
-            int64_t at = axis + 1 < rank ? dims[axis].peel(index) : index;
+            I at = axis + 1 < rank ? dims[axis].peel(index) : index;
             for (int i = 0; i < N; i++)
                 offsets[i] += at * strides[axis][i];
         }
+    }
+
+    /* Turns V indices into offsets in the first array. They share the loop and its constants. */
+    template <int V> __device__ void locate_each(I (&places)[V]) const
+    {
+        I offsets[V] = {};
+        int axis = 0;
+#pragma unroll 1
+        for (; axis + 1 < rank; axis++) {
+#pragma unroll
+            for (int i = 0; i < V; i++)
+                offsets[i] += dims[axis].peel(places[i]) * strides[axis][0];
+        }
+#pragma unroll
+        for (int i = 0; i < V; i++)
+            places[i] = offsets[i] + places[i] * strides[axis][0];
     }
 };
 

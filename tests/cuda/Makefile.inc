@@ -6,7 +6,7 @@ SIMULATED_PLUGIN = tests/onnxview-cuda-sim.so
 SIMULATED_MAINS = %D%/sim/division %D%/sim/planted
 # CFLAGS carries the sanitizers, which the program and this library must share.
 SIMULATOR_FLAGS = -std=c++17 -O2 $(filter -fsanitize% -fno-sanitize% -O1 -g1,$(CFLAGS)) -fPIC -pthread \
-	-ftree-vectorize -fno-strict-aliasing -fno-exceptions
+	-ftree-vectorize -ffp-contract=off -fno-strict-aliasing -fno-exceptions
 SIMULATOR_COMPILE = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(CXX) $(SIMULATOR_FLAGS) -Wall -Wextra \
 	-Wno-unknown-pragmas $(filter -Werror,$(WARNING_CFLAGS)) -I$(srcdir) $(CUDA_INCLUDES) -MMD -MP -c -o $@
 AS_CUDA = -x c++ -include tests/cuda/simulator.h
