@@ -62,21 +62,21 @@ ONNXVIEW_TRY_FLAG([MATH_CFLAGS], [-fno-trapping-math])
 ONNXVIEW_TRY_FLAG([MATH_CFLAGS], [-ffp-contract=off])
 dnl For the few loops whose sums may be reordered, as their pragma says. It needs no library.
 ONNXVIEW_TRY_FLAG([MATH_CFLAGS], [-fopenmp-simd])
+dnl clang's way to libmvec; gcc's is in engine/kernels/vector_math.h.
+AS_IF([test "$ac_cv_search__ZGVbN4v_expf" != no], [ONNXVIEW_TRY_FLAG([MATH_CFLAGS], [-fveclib=libmvec])])
 AC_SUBST([MATH_CFLAGS])
 
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla"
 dnl Labels and messages are cut short on purpose.
 ONNXVIEW_TRY_FLAG([WARNING_CFLAGS], [-Wno-format-truncation])
+dnl A loop that may be vectorised need not be.
+ONNXVIEW_TRY_FLAG([WARNING_CFLAGS], [-Wno-error=pass-failed -Wno-pass-failed])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 
-dnl clang 14 gives static functions' resolvers global names, so this is for gcc alone.
 AC_MSG_CHECKING([whether functions can be cloned for AVX2 and AVX-512])
 AC_LINK_IFELSE([AC_LANG_PROGRAM([[
-#ifdef __clang__
-#error
-#endif
 __attribute__((target_clones("avx512f", "avx2", "default"))) static int one(void) { return 1; }
 ]], [[return one();]])],
   [AC_DEFINE([HAVE_TARGET_CLONES], [1], [The compiler has the target_clones attribute.])

@@ -6,7 +6,11 @@
 #define FLOATS WIDE(floats)
 #define FLOATS_AT(address) (*(FLOATS *)(address))
 #define SPLAT(x) ((x) - (FLOATS){ 0 })
-#define UNROLLED _Pragma("GCC unroll 16")
+#ifdef __clang__ /* given a number, it unrolls before inlining has told it the count */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
 
 #define WIDTH 8
 #define WIDE(name) name##_avx2

@@ -7,8 +7,8 @@
 
 enum { MAP_MAX_INPUTS = 5 };
 
-/* `out` overlaps no input. */
-typedef void map_loop(void *restrict out, const void *const *in, int64_t count, const void *params);
+/* `out` overlaps no input, unless the caller of `map_run` has given an input's memory for it. */
+typedef void map_loop(void *out, const void *const *in, int64_t count, const void *params);
 
 struct map {
     map_loop *loop;

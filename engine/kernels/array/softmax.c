@@ -24,7 +24,7 @@ void softmax_along(const struct machine *machine, enum dtype dtype, void *target
         offload_run(machine, JOB_softmax, &job);
     else if (split.inner == 1)
         parallel_for(machine, split.outer, parallel_tile(split.size),
-                     dtype == DTYPE_F32 ? rows_f32 : rows_f64, &job);
+                     dtype == DTYPE_F32 ? softmax_rows_f32 : softmax_rows_f64, &job);
     else
         parallel_for(machine, split.outer * ceil_divide(split.inner, STRIP),
                      parallel_tile(split.size * min_i64(split.inner, STRIP)),

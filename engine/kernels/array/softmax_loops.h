@@ -62,7 +62,7 @@ ALWAYS_INLINE void TYPED(batch)(real *restrict y, const real *x, int64_t rows, i
     }
 }
 
-CLONES static void TYPED(rows)(void *context, int64_t begin, int64_t end, int thread)
+CLONES static void TYPED(softmax_rows)(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
     const struct softmax_job *job = context;

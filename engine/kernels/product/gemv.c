@@ -40,13 +40,17 @@ enum {
         T sum = 0; \
         int64_t i = 0; \
         if (step == 1 && count >= LANES) { \
-            T lanes[LANES] = { 0 }; \
+            typedef T part __attribute__((vector_size(32), aligned(sizeof(T)), may_alias)); \
+            enum { PARTS = LANES * sizeof(T) / sizeof(part) }; \
+            part parts[PARTS] = { 0 }; \
             for (; i + LANES <= count; i += LANES) { \
                 __builtin_prefetch(y + i + LEAD, 0, 2); \
                 __builtin_prefetch(y + i + LEAD + LANES / 2, 0, 2); \
-                _Pragma("GCC unroll 32") for (int l = 0; l < LANES; l++) lanes[l] += \
-                    x[i + l] * y[i + l]; \
+                _Pragma("GCC unroll 8") for (int p = 0; p < PARTS; p++) parts[p] += \
+                    ((const part *)(x + i))[p] * ((const part *)(y + i))[p]; \
             } \
+            T lanes[LANES]; \
+            memcpy(lanes, parts, sizeof lanes); \
             for (int l = 0; l < LANES / 4; l++) \
                 sum += (lanes[l] + lanes[l + 8]) + (lanes[l + 16] + lanes[l + 24]); \
         } \

@@ -74,8 +74,7 @@ TARGET ALWAYS_INLINE void WIDE(run_plane)(const struct plane *plane, int kernel,
     enum { BAND = 16 };
     FLOATS weights[MOST_KERNEL * MOST_KERNEL];
     WIDE(mask) masks[MOST_KERNEL + 1];
-    _Pragma("GCC unroll 25") for (int t = 0; t < kernel * kernel; t++) weights[t] =
-        SPLAT(plane->weights[t]);
+    UNROLLED for (int t = 0; t < kernel * kernel; t++) weights[t] = SPLAT(plane->weights[t]);
     for (int64_t band = 0; band < plane->lines; band += BAND) {
         int64_t end = min_i64(band + BAND, plane->lines);
         for (int64_t column = 0; column < plane->positions; column += WIDTH) {

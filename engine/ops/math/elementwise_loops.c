@@ -5,13 +5,13 @@
 #include <tgmath.h>
 
 #define LOOP(function, inputs, type, result, expression) \
-    static void function(void *restrict out, const void *const *in, int64_t count, \
-                         const void *params) \
+    static void function(void *out, const void *const *in, int64_t count, const void *params) \
     { \
         typedef type real; \
         const struct elementwise_constants *constants = params; \
         const real *xs = in[0], *ys = in[(inputs) > 1], *zs = in[(inputs)-1]; \
         const real alpha = (real)constants->alpha, beta = (real)constants->beta; \
+        INDEPENDENT \
         for (int64_t i = 0; i < count; i++) { \
             const real x = xs[i], y = ys[i], z = zs[i]; \
             (void)y, (void)z, (void)alpha, (void)beta; \

@@ -6,7 +6,8 @@
 #include "engine/ops/math/elementwise_list.h"
 
 /* Applies a function to as many of `inputs` as it takes, computing in the class of `dtype` (float64
- * where it has no integer form), and rounds the result into `out`. */
+ * where it has no integer form), and rounds the result into `out`. That may lie just where an input
+ * of its type and size does. */
 void elementwise_apply(const struct machine *machine, enum elementwise_function function,
                        const struct elementwise_constants *constants, enum dtype dtype,
                        struct value *const *inputs, struct value *out);
