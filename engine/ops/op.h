@@ -89,6 +89,10 @@ struct op_run {
     const struct fact *const *expected; /* the rule's answer for each output */
     struct op_staging *staging;
 
+    /* Optional: an input that nobody reads afterwards. It becomes NULL where `run` overwrites it.
+     */
+    const struct value *spare;
+
     struct machine *machine;
     struct arena *arena; /* released after the node */
     struct error *error;

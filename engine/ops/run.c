@@ -150,6 +150,19 @@ struct value *op_output_new(struct op_run *run, int output, const struct shape *
     return run->out[output];
 }
 
+struct value *op_output_in_place(struct op_run *run)
+{
+    const struct value *spare = run->spare, *out = run->out[0];
+    bool fits = spare && spare->dtype == out->dtype && spare->count == out->count;
+    struct value *moved = fits ? tensor_view(spare, &out->shape, 0, &(struct error){ 0 }) : NULL;
+    if (moved) {
+        value_release(out);
+        run->out[0] = moved;
+        run->spare = NULL;
+    }
+    return run->out[0];
+}
+
 bool op_output_set(struct op_run *run, int output, const struct value *value)
 {
     struct shape shape;

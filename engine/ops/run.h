@@ -48,6 +48,10 @@ double op_real(const struct op_run *run, int input, double fallback);
 struct value *op_output_new(struct op_run *run, int output, const struct shape *shape);
 bool op_output_set(struct op_run *run, int output, const struct value *value);
 
+/* Output 0, moved into the memory of `run->spare` where that has its type and size. It never fails.
+ * For a `run` that makes each element from the matching ones, and cannot fail afterwards. */
+struct value *op_output_in_place(struct op_run *run);
+
 /* A whole `run`, for operators that give input 0 another shape. */
 bool run_as_view(struct op_run *run);
 

@@ -120,7 +120,7 @@ static bool unary_run(struct op_run *run)
 {
     const struct elementwise *op = run->params;
     elementwise_apply(run->machine, op->function, &op->constants, run->in[0]->dtype, run->in,
-                      run->out[0]);
+                      op_output_in_place(run));
     return true;
 }
 
@@ -132,7 +132,8 @@ static bool apply_binary(struct op_run *run, enum dtype dtype)
         shape.dims[shape.rank++] = 1;
     struct value *inputs[] = { run->in[0], op_view(run, run->in[1], &shape) };
     if (inputs[1])
-        elementwise_apply(run->machine, op->function, &op->constants, dtype, inputs, run->out[0]);
+        elementwise_apply(run->machine, op->function, &op->constants, dtype, inputs,
+                          op_output_in_place(run));
     return inputs[1] != NULL;
 }
 
@@ -265,7 +266,8 @@ static bool clip_run(struct op_run *run)
                                clip_bound(run, 1, op->constants.alpha, dtype_table[dtype].lowest),
                                clip_bound(run, 2, op->constants.beta, dtype_table[dtype].highest) };
     if (!op_failed(run))
-        elementwise_apply(run->machine, op->function, &op->constants, dtype, inputs, run->out[0]);
+        elementwise_apply(run->machine, op->function, &op->constants, dtype, inputs,
+                          op_output_in_place(run));
     return !op_failed(run);
 }
 
