@@ -67,6 +67,9 @@ def grouped_attention(random, dtype):
     yield case(3, [11], 30, size=6, softcap=2.0, scale=0.7)
     yield case(1, [600], 599, size=8)
     yield case(40, [90], 50, local_window_size=9)
+    yield case(
+        60, [200, 200], 140, size=4
+    )  # a small workspace holds less than one matrix of scores
     yield case(2, [7, 5], 6, more=[*tables, random.integers(0, 40, (2, 2))], do_rotary=1)
     yield case(2, [9, 6], 8, more=[*gaps, given(2, 1, 2, 9), given(6)], qk_output=1)
     yield case(2, [9, 6], 8, more=[*gaps, given(1, 6, 2, 9)], qk_output=2, smooth_softmax=1)
@@ -148,6 +151,19 @@ def packed_product(x, weights, groups=None, bias=None, **how):
     return model, feeds
 
 
+def with_unaligned_codes(x, weights, **how):
+    codes, *others = weights
+    names = "x", "long", "scales", "zeros"
+    inputs = dict(zip(names, [x, np.insert(codes.ravel(), 0, 0), *others], strict=True))
+    nodes = [
+        node("Slice", "long one end", "part"),
+        node("Reshape", "part shape", "codes"),
+        node("MatMulNBits", "x codes scales zeros", "y", **MICROSOFT, **how),
+    ]
+    places = {"one": ints(1), "end": ints(codes.size + 1), "shape": ints(*codes.shape)}
+    return make_model(nodes, inputs, "y", places, domains={"com.microsoft": 1}), inputs
+
+
 # Rows, depth, columns and the size of a block.
 PACKED_SIZES = [
     (1, 576, 40, 32),
@@ -169,6 +185,11 @@ def packed(random, dtype):
     x = numbers(random, dtype, (2, 64))
     yield packed_product(x, weights, np.int32(random.integers(0, 4, 64)), **how)
     yield packed_product(x, weights, accuracy_level=4, **how)
+    yield with_unaligned_codes(x, weights, **how)
+    weights, how = packed_weights(
+        random, dtype, 300, 200, 4, 32
+    )  # more than a small workspace holds
+    yield packed_product(numbers(random, dtype, (9, 300)), weights, **how)
 
 
 def gathered(random, dtype):

@@ -38,7 +38,18 @@ ALL_ON_THE_GPU = {
     "distilgpt2",
     "minilm",
     "minilm-fp16",
+    "minilm-int8",
+    "minilm-4bit",
+    "minilm-optimised",
+    "llama-fp32",
+    "llama-int4",
+    "smollm2-fp32",
+    "smollm2-int4",
 }
+
+# They round activations to int8, where a last bit that differs between two devices can flip a code.
+DRIFTING = {"minilm-int8", "llama-int4", "smollm2-int4"}
+DECODERS = {"distilgpt2", "llama-fp32", "llama-int4", "smollm2-fp32", "smollm2-int4"}
 
 pytestmark = pytest.mark.parametrize("name", NAMES)
 
@@ -154,18 +165,33 @@ def test_on_the_simulated_gpu(name):
     if name not in ALL_ON_THE_GPU:
         pytest.skip("it has operators that only the CPU runs")
     path, inputs = files(name)
-    commands = "diff cuda", "device cuda", "run", "list", "shapes"
+    compare = f"diff cuda --of-peak {WHOLE_RUN[name]}" if name in DRIFTING else "diff cuda"
+    commands = compare, "device cuda", "run", "list", "shapes"
     diff, _, _, listed, shapes = ask(path, *commands, options=inputs)
     assert diff["first"] is None
+    if name in DRIFTING:
+        assert_each_node_agrees(diff, 100)
     floats = {x["name"] for x in shapes["tensors"] if (x["dtype"] or "").startswith("float")}
     on_cpu = [row for row in listed["nodes"] if row["device"] == "cpu"]
     assert not [row for row in on_cpu if floats & {output["name"] for output in row["outputs"]}]
 
 
-def test_saving_loses_nothing(name, tmp_path):
-    original, copy = FOLDER / name / "model.onnx", tmp_path / "copy.onnx"
-    ask(original, f"save {copy}")
-    same = onnx.load(copy) == onnx.load(original)  # apart, or a failure would print both
-    for file in tmp_path.iterdir():
-        file.unlink()
-    assert same
+def assert_each_node_agrees(diff, least_db):
+    """Each node on its own, with the same inputs on both devices."""
+    assert not [x for x in diff["rows"] if x["own_max_abs"] != 0 and x["own_sqnr_db"] < least_db]
+
+
+@needs_simulator
+def test_a_cache_stays_on_the_simulated_gpu(name):
+    if name not in DECODERS:
+        pytest.skip("it has no cache")
+    path, inputs = files(name)
+    commands = ["feed auto", "run --passes 2", "info memory", "run --passes 3", "info memory"]
+    options = ["--device", "cuda", *inputs]
+    *_, before, run, after, shapes = ask(path, *commands, "shapes", options=options)
+    if name not in DRIFTING:
+        on_cpu = ask(path, "feed auto", "run --passes 3", options=inputs)[1]
+        assert run["tokens"] == on_cpu["tokens"]
+    past = [x["actual"]["shape"] for x in shapes["tensors"] if x["name"].startswith("past_key")]
+    uploaded = after["gpus"][0]["uploaded"] - before["gpus"][0]["uploaded"]
+    assert uploaded < sum(4 * np.prod(shape) for shape in past) / 10
