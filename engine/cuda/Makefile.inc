@@ -6,7 +6,6 @@ EXTRA_DIST += $(CUDA_UNITS) %D%/elements.cuh %D%/products.cuh %D%/task.cuh %D%/t
 
 CUDA_UNITS += %D%/attention.cu %D%/tokens.cu
 CUDA_UNITS += %D%/dynamic_scale.cu %D%/integer_product.cu %D%/packed_product.cu
-EXTRA_DIST += %D%/bytes.cuh
 
 if HAVE_CUDA
 CUDA_OBJECTS = $(CUDA_UNITS:.cu=.o)

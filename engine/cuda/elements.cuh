@@ -3,8 +3,6 @@
 #ifndef ENGINE_CUDA_ELEMENTS_CUH
 #define ENGINE_CUDA_ELEMENTS_CUH
 
-#include <cuda_bf16.h>
-
 #include <type_traits>
 
 #include "engine/cuda/task.cuh"

@@ -3,7 +3,6 @@
  * Unsigned bytes have their top bit flipped, which makes them signed and takes 128 from them and
  * from their zero points. The zero points are applied last, from the sums of rows and columns:
  * sum (a - p)(b - q) = sum ab - q sum a - p sum b + depth pq, which also holds modulo 2^32. */
-#include "engine/cuda/bytes.cuh"
 #include "engine/cuda/elements.cuh"
 #include "engine/cuda/walk.cuh"
 
@@ -95,7 +94,7 @@ static __device__ inline void add_products(int (&sums)[OWN][OWN], const byte_til
             for (int i = 0; i < OWN; i++)
 #pragma unroll
                 for (int j = 0; j < OWN; j++)
-                    sums[i][j] = dot_bytes(a[i].items[word], b.items[j], sums[i][j]);
+                    sums[i][j] = __dp4a(a[i].items[word], b.items[j], sums[i][j]);
         }
     }
 }
@@ -124,7 +123,7 @@ static __global__ void __launch_bounds__(BLOCK)
                                         row + SIDE * i < job.rows ? left - WORD * x : 0,
                                         job.a_in_words, job.a.is_signed);
             tiles.word_of_a(y + SIDE * i, x) = word;
-            row_parts[i] = dot_bytes(word, ONES, row_parts[i]);
+            row_parts[i] = __dp4a(word, ONES, row_parts[i]);
             b_rows[i] = signed_word(b + (int64_t)i * job.b_stride,
                                     WORD * y + i < left ? job.columns - column : 0, job.b_in_words,
                                     job.b.is_signed);
@@ -133,7 +132,7 @@ static __global__ void __launch_bounds__(BLOCK)
         tiles.b[y][x] = b_columns;
 #pragma unroll
         for (int j = 0; j < OWN; j++)
-            column_parts.items[j] = dot_bytes(b_columns.items[j], ONES, column_parts.items[j]);
+            column_parts.items[j] = __dp4a(b_columns.items[j], ONES, column_parts.items[j]);
         __syncthreads();
         add_products(sums, tiles, x, y);
         __syncthreads();
@@ -220,20 +219,20 @@ struct byte_unfolding {
     struct {
         int image, kernel, stride, dilation, before;
     } axes[3];
-    divisor words, positions[2]; /* `positions` of the last two axes */
+    divisor_of<int> words, positions[2]; /* `positions` of the last two axes */
 };
 
 /* A thread takes four positions of one channel, and writes a word for each tap. */
 static __global__ void unfold_bytes(const __grid_constant__ byte_unfolding job)
 {
-    int64_t plane = own_item();
+    int plane = own_item<int>();
     const int word = job.words.peel(plane);
     if (plane >= job.planes)
         return;
     int starts[WORD][3];
 #pragma unroll
     for (int i = 0; i < WORD; i++) {
-        int64_t rest = job.first + WORD * word + i;
+        int rest = job.first + WORD * word + i;
 #pragma unroll
         for (int axis = 2; axis >= 0; axis--)
             starts[i][axis] =

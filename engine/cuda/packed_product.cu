@@ -1,6 +1,5 @@
 /* Products with weights of a few bits. Where A has few rows or is rounded to int8, the weights are
  * read as they are stored. Otherwise some columns at a time are unpacked for cuBLAS. */
-#include "engine/cuda/bytes.cuh"
 #include "engine/cuda/elements.cuh"
 #include "engine/cuda/products.cuh"
 #include "engine/cuda/team.cuh"
@@ -119,7 +118,7 @@ static __device__ inline void rounded_terms(float (&terms)[TILE_ROWS], const pac
             const pack<int, 4> x = codes[r * per_row + chunk];
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                sums[r] = dot_bytes(x.items[i], weights[i], sums[r]);
+                sums[r] = __dp4a(x.items[i], weights[i], sums[r]);
         }
     }
 #pragma unroll
@@ -235,14 +234,13 @@ template <bool ROUNDED> static void multiply_stored(task &work, packed_product j
 
 /* A thread makes one pack of a column, which has `packs` of them. */
 static __global__ void unpack_columns(const __grid_constant__ packed_product job, float *target,
-                                      int64_t first_column, int count, divisor packs)
+                                      int64_t first_column, int count, divisor_of<int> packs)
 {
     constexpr int V = PACK<float>;
-    const int64_t index = own_item();
+    const int index = own_item<int>();
     if (index >= count)
         return;
-    int64_t place = index;
-    int first = packs.peel(place) * V;
+    int place = index, first = packs.peel(place) * V;
     const int64_t column = first_column + place;
     const uint8_t *bytes = job.bytes + column * job.column_bytes;
     float weights[V] = {}, scale = 0, zero = 0;
@@ -299,9 +297,10 @@ void run_packed_product(task &work, const packed_product_job &given)
         multiply_unpacked(work, job);
 }
 
-template <class I> static __global__ void unpack_codes(const unpack_job job, I count, divisor width)
+template <class I>
+static __global__ void unpack_codes(const unpack_job job, I count, divisor_of<I> width)
 {
-    const I index = own_item();
+    const I index = own_item<I>();
     if (index >= count)
         return;
     I row = index, column = width.peel(row);
@@ -312,6 +311,8 @@ template <class I> static __global__ void unpack_codes(const unpack_job job, I c
 void run_unpack(task &work, const unpack_job &job)
 {
     int64_t count = job.rows * job.width;
-    using I = int64_t;
-    launch_over(work, unpack_codes<I>, count, job, (I)count, job.width);
+    with_index(work, (double)job.rows * (double)max_i64(job.width, job.stored), [&](auto index) {
+        using I = decltype(index);
+        launch_over(work, unpack_codes<I>, count, job, (I)count, job.width);
+    });
 }

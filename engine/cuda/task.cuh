@@ -2,6 +2,7 @@
 #ifndef ENGINE_CUDA_TASK_CUH
 #define ENGINE_CUDA_TASK_CUH
 
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 #include <limits.h>
@@ -113,6 +114,8 @@ template <class Use> void with_float_type(task &work, enum dtype dtype, Use use)
         use(float());
     else if (dtype == DTYPE_F16)
         use(__half());
+    else if (dtype == DTYPE_BF16)
+        use(__nv_bfloat16());
     else
         work.decline();
 }

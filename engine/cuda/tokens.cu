@@ -9,10 +9,10 @@ extern "C" {
 
 /* A thread takes one pair, or beyond the pairs two neighbours that are only copied. */
 template <class T, class I>
-static __global__ void turn_pairs(const rotation_job job, I count, divisor slots, divisor heads,
-                                  divisor length)
+static __global__ void turn_pairs(const rotation_job job, I count, divisor_of<I> slots,
+                                  divisor_of<I> heads, divisor_of<I> length)
 {
-    I row = own_item();
+    I row = own_item<I>();
     if (row >= count)
         return;
     const I slot = slots.peel(row), size = (I)job.size, pairs = (I)job.pairs;
@@ -39,19 +39,21 @@ void run_rotation(task &work, const rotation_job &job)
 {
     int64_t rows = job.batch * job.heads * job.length, slots = ceil_divide(job.size, 2);
     with_float_type(work, job.dtype, [&](auto type) {
-        using I = int64_t;
-        launch_over(work, turn_pairs<decltype(type), I>, rows * slots, job, (I)(rows * slots),
-                    slots, job.heads, job.length);
+        with_index(work, (double)rows * (double)job.size, [&](auto index) {
+            using I = decltype(index);
+            launch_over(work, turn_pairs<decltype(type), I>, rows * slots, job, (I)(rows * slots),
+                        slots, job.heads, job.length);
+        });
     });
 }
 
 /* A thread moves V bytes, of which a row has `units` times as many. */
 template <int V, class I>
-static __global__ void splice_rows(const __grid_constant__ splice_job job, I count, divisor units,
-                                   divisor rows, divisor heads)
+static __global__ void splice_rows(const __grid_constant__ splice_job job, I count,
+                                   divisor_of<I> units, divisor_of<I> rows, divisor_of<I> heads)
 {
     using unit = pack<uint8_t, V>;
-    const I index = own_item();
+    const I index = own_item<I>();
     if (index >= count)
         return;
     I head = index, column = units.peel(head), row = rows.peel(head); /* `head` of all entries */
@@ -74,14 +76,18 @@ static __global__ void splice_rows(const __grid_constant__ splice_job job, I cou
 void run_splice(task &work, const splice_job &job)
 {
     bool packed = is_aligned(job.target) && job.bytes % PACK_BYTES == 0;
+    int64_t most_rows = job.rows;
     for (int i = 0; i < SPLICED_SOURCES; i++) {
         packed &= is_aligned(job.sources[i]);
+        most_rows = max_i64(most_rows, job.source_rows[i]);
     }
     with_width<uint8_t>(packed, [&](auto width) {
         constexpr int V = decltype(width)::value;
         int64_t units = job.bytes / V, across = job.batch * job.heads * units;
-        using I = int64_t;
-        launch_over(work, splice_rows<V, I>, across * job.rows, job, (I)(across * job.rows), units,
-                    job.rows, job.heads);
+        with_index(work, (double)across * (double)most_rows, [&](auto index) {
+            using I = decltype(index);
+            launch_over(work, splice_rows<V, I>, across * job.rows, job, (I)(across * job.rows),
+                        units, job.rows, job.heads);
+        });
     });
 }

@@ -129,7 +129,7 @@ enum op_flags {
 };
 
 /* What a GPU computes in, converts between, and moves. */
-#define GPU_HALVES TYPE(F16)
+#define GPU_HALVES (TYPE(F16) | TYPE(BF16))
 #define GPU_FLOATS (TYPE(F32) | GPU_HALVES)
 #define GPU_NUMBERS (GPU_FLOATS | TYPE(F64) | TYPES_INTEGER | TYPE(BOOL))
 #define GPU_ELEMENTS (TYPES_REAL | TYPE(C64))

@@ -90,4 +90,4 @@ def write_group(root, family, dtype):
     return Group(f"{family}-{dtype}", f"--rtol {share} --atol 0 --of-peak {share}", folders)
 
 
-GROUPS = [(family, dtype) for family in FAMILIES for dtype in ("float32", "float16")]
+GROUPS = [(family, dtype) for family in FAMILIES for dtype in ("float32", "float16", "bfloat16")]

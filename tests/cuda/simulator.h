@@ -97,6 +97,14 @@ static inline uint32_t __umulhi(uint32_t a, uint32_t b)
     return (uint32_t)((uint64_t)a * b >> 32);
 }
 
+/* The products of four signed bytes with four others, added to `sum`, which wraps. */
+static inline int __dp4a(int a, int b, int sum)
+{
+    int products = (int8_t)a * (int8_t)b + (int8_t)(a >> 8) * (int8_t)(b >> 8) +
+                   (int8_t)(a >> 16) * (int8_t)(b >> 16) + (a >> 24) * (b >> 24);
+    return (int)((unsigned)sum + (unsigned)products);
+}
+
 static inline uint64_t __umul64hi(uint64_t a, uint64_t b)
 {
     return (uint64_t)((unsigned __int128)a * b >> 64);

@@ -17,7 +17,7 @@ NETWORKS = {
     "int8 encoder": int8_encoder,
 }
 # The least that a node's own result may stand above its error, in dB: about a last bit of the type.
-LEAST_SQNR = {"native": 120, "f16": 66}
+LEAST_SQNR = {"native": 120, "f16": 66, "bf16": 48}
 
 
 def saved(folder, network):
@@ -45,7 +45,7 @@ def test_only_shapes_are_left_to_the_cpu_and_each_node_agrees(name, precision, t
         assert row["own_max_abs"] == 0 or (not exact and row["own_sqnr_db"] > LEAST_SQNR[precision])
 
 
-@pytest.mark.parametrize("precision", ["native", "f16"])
+@pytest.mark.parametrize("precision", ["native", "bf16"])
 def test_the_cache_stays_there_between_passes(precision, tmp_path):
     prompt, more = 200, 4
     model, inputs = small_decoder(tmp_path, prompt=prompt)
