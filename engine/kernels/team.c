@@ -24,7 +24,8 @@ struct member {
     pthread_t thread;
     atomic_int_fast64_t next;
     int64_t end;
-    char apart[64]; /* so that no two share a cache line */
+    atomic_int core; /* on which it last took tiles */
+    char apart[64];  /* so that no two share a cache line */
 };
 
 struct team {
@@ -52,8 +53,22 @@ static void relax(void)
 #endif
 }
 
+/* Where other programs keep cores busy, two members can end up on one. The one that spins then
+ * only holds up the other. */
+static bool shares_core(const struct team *team, int thread)
+{
+    int core = sched_getcpu();
+    if (thread)
+        return core == team->members[0].core;
+    for (int i = 1; i < team->threads; i++)
+        if (core == team->members[i].core)
+            return true;
+    return false;
+}
+
 /* Waits until `*number` equals `value`, or until it no longer does. */
-static void await(struct team *team, const atomic_uint *number, unsigned value, bool equal)
+static void await(struct team *team, int thread, const atomic_uint *number, unsigned value,
+                  bool equal)
 {
     for (double start = clock_millis(); clock_millis() - start < SPIN_MILLIS;) {
         for (int i = 0; i < 64; i++) {
@@ -61,6 +76,8 @@ static void await(struct team *team, const atomic_uint *number, unsigned value, 
                 return;
             relax();
         }
+        if (shares_core(team, thread))
+            sched_yield();
     }
     pthread_mutex_lock(&team->lock);
     team->sleepers++;
@@ -81,6 +98,7 @@ static void announce(struct team *team)
 
 static void take_tiles(struct team *team, int thread)
 {
+    atomic_store_explicit(&team->members[thread].core, sched_getcpu(), memory_order_relaxed);
     for (int i = 0; i < team->threads; i++) {
         struct member *owner = &team->members[(thread + i) % team->threads];
         for (int64_t tile; owner->next < owner->end && (tile = owner->next++) < owner->end;)
@@ -103,7 +121,7 @@ static void *help(void *argument)
     team_touch_stack();
     team->arrived++;
     for (unsigned seen = 0;;) {
-        await(team, &team->round, seen, false);
+        await(team, thread, &team->round, seen, false);
         seen = team->round;
         if (team->closing)
             return NULL;
@@ -166,7 +184,7 @@ double team_run(struct team *team, int threads, int64_t tiles,
     announce(team);
     take_tiles(team, 0);
     team->open = false;
-    await(team, &team->inside, 0, true);
+    await(team, 0, &team->inside, 0, true);
     team->busy = false;
     return setup_millis;
 }

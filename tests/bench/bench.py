@@ -174,7 +174,7 @@ def first_steps(args, scratch):
     """Each node's least time over several fresh processes, in their first run and their third."""
     up = made.upsampler(scratch / "upsampler")
     models = {"demo": ["--demo"], "upsampler": ["-i", up / "inputs.npz", up / "model.onnx"]}
-    for name in "mobilenetv2", "minilm-int8":
+    for name in "mobilenetv2", "minilm-int8", "t5-small-encoder":
         if (args.models / name / "model.onnx").exists():
             folder = args.models / name
             models[name] = ["-i", folder / "inputs.npz", folder / "model.onnx"]
@@ -194,7 +194,7 @@ def first_steps(args, scratch):
             worst = int(np.argmax(first / limits))
             node = sessions[0][1]["nodes"][worst]
             print(
-                f"  {name:12} {threads:2} threads  {node['id'] + ' ' + node['op']:22}"
+                f"  {name:16} {threads:2} threads  {node['id'] + ' ' + node['op']:22}"
                 f"{first[worst]:7.3f} ms against {warm[worst]:.3f}, "
                 f"{at_most(first[worst], round(limits[worst], 3), ' ms')}"
             )

@@ -79,8 +79,7 @@ TARGET ALWAYS_INLINE void WIDE(store_sums)(const struct block *block, int rows, 
     }
 }
 
-/* One step in depth. Two pointers reach all rows, where one for each would not fit the registers.
- */
+/* One step in depth: column `i` of the panel, times the strip's row at `b`. */
 TARGET ALWAYS_INLINE void WIDE(add_row)(FLOATS sums[ROWS][STRIP_VECTORS], int rows, int vectors,
                                         const float *const a[ROWS], int i, const float *b,
                                         float *packed, bool packing)
