@@ -111,22 +111,38 @@ static void start_from_bias(const struct machine *machine, const struct convolut
     strided_gather(machine, c->y, c->bias ? c->bias : &zero, &layout, dtype_size(c->dtype));
 }
 
-/* Multiplies some positions of one image by the weights, and adds the result into `y`. */
-static bool spread(struct machine *machine, const struct convolution *c, int64_t image,
-                   struct unfolded matrix, struct error *error)
+/* As [groups, outputs * taps, inputs], which a product reads along its rows. */
+static struct buffer *turn_weights(const struct machine *machine, const struct convolution *c,
+                                   struct error *error)
+{
+    int64_t rows = c->outputs * window_taps(&c->window);
+    struct layout layout = { 0 };
+    layout_add(&layout, c->groups, c->inputs * rows);
+    layout_add(&layout, rows, 1);
+    layout_add(&layout, c->inputs, rows);
+    size_t size = dtype_size(c->dtype);
+    struct buffer *turned = buffer_new(machine->pool, (size_t)layout_count(&layout) * size, error);
+    if (turned)
+        strided_gather(machine, turned->data, c->weights, &layout, size);
+    return turned;
+}
+
+/* Multiplies some positions of one image by the turned weights, and adds the result into `y`. */
+static bool spread(struct machine *machine, const struct convolution *c, const void *weights,
+                   int64_t image, struct unfolded matrix, struct error *error)
 {
     size_t size = dtype_size(c->dtype);
     int64_t positions = window_positions(&c->window), taps = window_taps(&c->window),
             channels = c->groups * c->outputs;
     const char *x = (const char *)c->x +
                     (size_t)(image * c->groups * c->inputs * positions + matrix.column) * size;
-    struct gemm gemm = gemm_dense(c->dtype, c->outputs * taps, matrix.columns, c->inputs,
-                                  c->weights, x, matrix.data);
+    struct gemm gemm =
+        gemm_dense(c->dtype, c->outputs * taps, matrix.columns, c->inputs, weights, x, matrix.data);
     struct layout layouts[3] = { 0 };
     layout_add(&layouts[0], c->groups, gemm.m * gemm.k);
     layout_add(&layouts[1], c->groups, gemm.k * positions);
     layout_add(&layouts[2], c->groups, gemm.m * matrix.stride);
-    gemm.a = (struct matrix){ c->weights, gemm.m, true, &layouts[0] };
+    gemm.a.batch = &layouts[0];
     gemm.b = (struct matrix){ x, positions, false, &layouts[1] };
     gemm.c_stride = matrix.stride;
     gemm.batch = &layouts[2];
@@ -150,14 +166,16 @@ bool convolve_transposed(struct machine *machine, const struct convolution *c, s
             span = min_i64(positions, max_i64(FOLD_ELEMENTS / rows / 64, 1) * 64);
     struct buffer *scratch =
         buffer_new(machine->pool, (size_t)(rows * span) * dtype_size(c->dtype), error);
-    bool ok = scratch != NULL;
+    struct buffer *weights = scratch ? turn_weights(machine, c, error) : NULL;
+    bool ok = weights != NULL;
     for (int64_t image = 0; ok && image < c->images; image++) {
         for (int64_t at = 0; ok && at < positions && !machine_cancelled(machine); at += span) {
             struct unfolded matrix = { 0,   rows, at, min_i64(span, positions - at), scratch->data,
                                        span };
-            ok = spread(machine, c, image, matrix, error);
+            ok = spread(machine, c, weights->data, image, matrix, error);
         }
     }
+    buffer_release(weights);
     buffer_release(scratch);
     return ok;
 }
