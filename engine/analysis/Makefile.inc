@@ -72,3 +72,7 @@ libengine_a_SOURCES += %D%/runtime/cure.c
 libengine_a_SOURCES += %D%/runtime/locate.c
 libengine_a_SOURCES += %D%/runtime/scan.c
 libengine_a_SOURCES += %D%/runtime/whole_model.c
+libengine_a_SOURCES += %D%/precision/half_patterns.c %D%/precision/half_patterns.h
+libengine_a_SOURCES += %D%/precision/half_search.c %D%/precision/half_search.h
+libengine_a_SOURCES += %D%/precision/half_trials.c %D%/precision/half_trials.h
+libengine_a_SOURCES += %D%/precision/half_watch.c %D%/precision/half_watch.h

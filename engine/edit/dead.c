@@ -173,6 +173,11 @@ void drop_dead(struct edit *edit, const struct model_match *to_old, enum droppin
     if (dropping == DROP_NEWLY_DEAD)
         spare_old_dead(edit, to_old, &live);
     mark_live(model->graph, &live);
+    /* What was spared goes with the node that it lies in. */
+    for (size_t i = 0; i < model->nodes.count; i++) {
+        const struct node *owner = model->nodes.items[i]->graph->owner;
+        live.nodes[i] &= !owner || live.nodes[owner->id];
+    }
     merge_calls(edit, &live);
     for (size_t i = 0; i < model->graphs.count; i++) {
         const struct graph *graph = model->graphs.items[i];

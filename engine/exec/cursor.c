@@ -362,6 +362,8 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
         outputs ? fetch_operands_in_place(runtime, graph_run, node, &cursor->scratch, error) : NULL;
     struct op_run run = run_node_context(runtime, graph_run, node, &cursor->scratch, error);
     struct run_report report;
+    if (operands && has_subgraphs)
+        operands = precision_enter(runtime, run_mode, node, &run, operands);
     if (operands && has_subgraphs && next_iteration(cursor, op, operands, NULL, NULL, error))
         return true;
     if (operands && !has_subgraphs &&

@@ -48,44 +48,73 @@ struct value *precision_restore(const struct runtime *runtime, const struct edge
     return hold(runtime->machine, value, own_type(runtime, edge, value), false, &cpu_device, error);
 }
 
-/* Also where a call has passed it in. */
-static bool is_constant(const struct facts *facts, const struct edge *edge)
+struct conversion precision_conversion(const struct runtime *runtime,
+                                       const struct run_mode *run_mode)
 {
-    while (edge && edge->kind == EDGE_INPUT && edge->graph->owner && edge->graph->owner->is_call)
-        edge = edge->graph->owner->inputs[edge->index];
-    return edge && !facts_edge_varies(facts, edge);
+    return (struct conversion){
+        runtime->facts, run_mode->precision, runtime->exact, run_mode->excepted,
+        !run_mode->ignores_schemas && conversion_can_be_written(runtime->model, run_mode->precision)
+    };
 }
 
-/* The values in `precision`, or else in their own types, as are those in `exact`. They are lent to
- * the run's arena. */
-static struct value **hold_all(const struct runtime *runtime, struct op_run *run,
-                               const struct edge *const *edges, struct value *const *values,
-                               int count, enum dtype precision, uint32_t exact,
-                               const struct device *device)
+/* Replaces `*value`, which may be NULL, with that form of it, which is lent to the run's arena. */
+static bool read_as(const struct runtime *runtime, const struct conversion *conversion,
+                    enum reading reading, const struct edge *edge, const struct device *device,
+                    struct op_run *run, struct value **value)
 {
-    struct value **held = ARENA_NEW(run->arena, struct value *, count + 1);
-    if (!held)
-        (void)error_no_memory(run->error);
-    for (int i = 0; held && i < count; i++) {
-        if (!values[i])
-            continue;
-        bool constant = is_constant(runtime->facts, edges[i]);
-        struct value *value = precision && !input_in(i, exact)
-                                  ? hold(run->machine, values[i], precision, constant,
-                                         values[i]->count > 1 ? device : &cpu_device, run->error)
-                                  : precision_restore(runtime, edges[i], values[i], run->error);
-        if (!(held[i] = value_lend(run->arena, value, run->error)))
-            return NULL;
+    const struct value *given = *value;
+    if (!given || reading == READ_AS_IT_IS)
+        return true;
+    if (reading != READ_OWN) {
+        struct value *converted =
+            hold(run->machine, given, conversion->precision, conversion_clamps(conversion, edge),
+                 given->count > 1 ? device : &cpu_device, run->error);
+        *value = value_lend(run->arena, converted, run->error);
     }
+    if (*value && reading != READ_CONVERTED) {
+        struct value *own = hold(run->machine, *value, own_type(runtime, edge, given), false,
+                                 &cpu_device, run->error);
+        *value = value_lend(run->arena, own, run->error);
+    }
+    return *value != NULL;
+}
+
+static struct value **copy_list(struct op_run *run, struct value *const *values, int count)
+{
+    struct value **copy = ARENA_NEW(run->arena, struct value *, count + 1);
+    if (!copy)
+        (void)error_no_memory(run->error);
+    for (int i = 0; copy && i < count; i++)
+        copy[i] = values[i];
+    return copy;
+}
+
+struct value **precision_hold_inputs(const struct runtime *runtime,
+                                     const struct conversion *conversion, enum treatment treatment,
+                                     const struct node_task *task, const struct device *device)
+{
+    const struct node *node = task->op->node;
+    struct value **held = copy_list(task->run, task->inputs, node->input_count);
+    if (!task->op->def || !task->op->def->gpu_types)
+        device = &cpu_device;
+    for (int i = 0; held && i < node->input_count; i++)
+        if (!read_as(runtime, conversion, conversion_reading(conversion, node, treatment, i),
+                     node->inputs[i], device, task->run, &held[i]))
+            return NULL;
     return held;
 }
 
-struct value **precision_hold_inputs(const struct runtime *runtime, const struct node_task *task,
-                                     enum dtype precision, const struct device *device)
+struct value **precision_enter(const struct runtime *runtime, const struct run_mode *run_mode,
+                               const struct node *node, struct op_run *run, struct value **operands)
 {
-    const struct op *op = task->op;
-    return hold_all(runtime, task->run, op->node->inputs, task->inputs, op->node->input_count,
-                    precision, op->def->exact_inputs, op->def->gpu_types ? device : &cpu_device);
+    struct conversion conversion = precision_conversion(runtime, run_mode);
+    if (!conversion.obeys_schemas || conversion_treatment(&conversion, node) == TREAT_CONVERTED)
+        return operands;
+    struct value **held = copy_list(run, operands, node->input_count);
+    for (int i = 0; held && i < node->input_count; i++)
+        if (!read_as(runtime, &conversion, READ_OWN, node->inputs[i], &cpu_device, run, &held[i]))
+            return NULL;
+    return held;
 }
 
 bool precision_widen_inputs(const struct runtime *runtime, const struct node_task *task,
@@ -108,7 +137,7 @@ bool precision_hold_outputs(const struct runtime *runtime, const struct node *no
                             struct op_run *run, enum dtype precision, struct value **outputs)
 {
     bool makes_scale = program_has(runtime->program, node, TRAIT_MAKES_SCALE);
-    bool constant = !runtime->facts->varies[node->id];
+    bool constant = program_has(runtime->program, node, TRAIT_FILLS);
     for (int i = 0; i < node->output_count && !makes_scale; i++) {
         struct value *made = outputs[i];
         if (!made)
@@ -130,16 +159,23 @@ bool precision_settle_iteration(const struct runtime *runtime, const struct grap
     const struct node *owner = body->owner;
     if (!runtime->precisions || graph_run_loop(finished) != finished)
         return true;
-    enum dtype precision = run_mode_precision(
-        timeline_run_mode(&runtime->timeline, finished, body->node_count), owner);
-    struct value **results = hold_all(runtime, run, body->outputs, iteration->results,
-                                      body->output_count, precision, 0, &cpu_device);
-    struct value **state = results ? hold_all(runtime, run, owner->outputs, iteration->state,
-                                              owner->output_count, precision, 0, &cpu_device)
-                                   : NULL;
-    if (!state)
+    struct conversion conversion = precision_conversion(
+        runtime, timeline_run_mode(&runtime->timeline, finished, body->node_count));
+    struct value **results = copy_list(run, iteration->results, body->output_count);
+    struct value **state = copy_list(run, iteration->state, owner->output_count + 1);
+    if (!results || !state)
         return false;
-    state[owner->output_count] = iteration->state[owner->output_count];
+    /* A Loop's first result is its condition, of which it makes no output. */
+    int skipped = (int)max_i64(body->output_count - owner->output_count, 0);
+    for (int i = 0; i < body->output_count; i++) {
+        enum reading reading =
+            conversion_converts_result(&conversion, body, i) ? READ_CONVERTED : READ_OWN;
+        if (!read_as(runtime, &conversion, reading, body->outputs[i], &cpu_device, run,
+                     &results[i]) ||
+            (i >= skipped && !read_as(runtime, &conversion, reading, owner->outputs[i - skipped],
+                                      &cpu_device, run, &state[i - skipped])))
+            return false;
+    }
     iteration->results = results;
     iteration->state = state;
     return true;

@@ -1,4 +1,4 @@
-/* Holds float tensors in another type, as in a converted model.
+/* Holds float tensors in another type, as in a converted model, by the rules of infer/conversion.h.
  *
  * Inputs and weights stay as they are, and each node converts what it reads. So the precision may
  * change between any two nodes. */
@@ -6,17 +6,26 @@
 #define ENGINE_EXEC_PRECISION_H
 
 #include "engine/exec/runtime.h"
+#include "engine/infer/conversion.h"
 
 /* "native" is DTYPE_UNKNOWN. False for a word that is no precision. */
 bool precision_from_name(const char *name, enum dtype *precision);
 const char *precision_name(enum dtype precision);
 
-/* The task's inputs in `precision`, or for DTYPE_UNKNOWN in their own types; NULL on failure. They
- * are lent to the run's arena. */
-struct value **precision_hold_inputs(const struct runtime *runtime, const struct node_task *task,
-                                     enum dtype precision, const struct device *device);
+struct conversion precision_conversion(const struct runtime *runtime,
+                                       const struct run_mode *run_mode);
 
-/* Replaces each of those with its rounded elements in the input's own type. */
+/* The task's inputs as its node reads them; NULL on failure. They are lent to the run's arena. */
+struct value **precision_hold_inputs(const struct runtime *runtime,
+                                     const struct conversion *conversion, enum treatment treatment,
+                                     const struct node_task *task, const struct device *device);
+
+/* The same for a node with subgraphs. */
+struct value **precision_enter(const struct runtime *runtime, const struct run_mode *run_mode,
+                               const struct node *node, struct op_run *run,
+                               struct value **operands);
+
+/* Replaces each of a task's held inputs with its rounded elements in the input's own type. */
 bool precision_widen_inputs(const struct runtime *runtime, const struct node_task *task,
                             struct value **held);
 

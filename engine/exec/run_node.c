@@ -13,14 +13,6 @@ struct op_run run_node_context(const struct runtime *runtime, const struct graph
                             .seed = random_mix(graph_run->seed, (uint64_t)node->id) };
 }
 
-static bool is_cast_to_float(const struct runtime *runtime, const struct node_task *task)
-{
-    const struct node *node = task->op->node;
-    return op_has(task->op->def, TRAIT_CASTS) && task->inputs[0] &&
-           value_is_real(task->inputs[0]) && node->outputs[0] &&
-           dtype_in(runtime->facts->of[node->outputs[0]->id].dtype, TYPES_FLOAT);
-}
-
 /* In a converted model, a Cast to any float type is a Cast to the precision. */
 static bool cast_to(enum dtype precision, const struct device *device, const struct node_task *task,
                     struct run_report *report)
@@ -34,17 +26,23 @@ static bool cast_to(enum dtype precision, const struct device *device, const str
     return cast != NULL;
 }
 
-static bool run_in_precision(const struct runtime *runtime, enum dtype precision,
+static bool run_in_precision(const struct runtime *runtime, const struct run_mode *run_mode,
                              const struct device *device, const struct node_task *task,
                              struct run_report *report)
 {
-    struct value **held = precision_hold_inputs(runtime, task, precision, device);
+    struct conversion conversion = precision_conversion(runtime, run_mode);
+    enum treatment treatment = conversion_treatment(&conversion, task->op->node);
+    enum dtype precision = conversion.precision;
+    struct value **held = precision_hold_inputs(runtime, &conversion, treatment, task, device);
     struct node_task converted = *task;
     converted.inputs = held;
-    if (!held || !precision)
-        return held && device_run(device, &converted, report);
-    if (is_cast_to_float(runtime, &converted))
-        return cast_to(precision, device, &converted, report);
+    if (!held)
+        return false;
+    if ((treatment == TREAT_CAST || treatment == TREAT_PASSED) && value_is_real(held[0]))
+        return cast_to(treatment == TREAT_CAST ? precision : held[0]->dtype, device, &converted,
+                       report);
+    if (treatment != TREAT_CONVERTED && treatment != TREAT_CAST)
+        return device_run(device, &converted, report);
 
     /* An operator that lacks the type gets the rounded values in their own, as between Casts. */
     const struct error *error = task->run->error;
@@ -81,12 +79,6 @@ bool run_node(const struct runtime *runtime, const struct run_mode *run_mode,
                                              shape_nodes_only_shapes(runtime->facts, node) };
     if (device_runs_unknown(device) && !runtime->precisions)
         task.stored = stored_inputs(runtime, node);
-    if (!runtime->precisions || op->problem || (op->def->flags & OP_SHAPE_ONLY))
-        return device_run(device, &task, report);
-
-    /* One type for all would hide that the model's own types do not fit. */
-    const struct problem *problem = runtime->facts->problems[node->id];
-    bool native = runtime->exact[node->id] || (problem && problem->kind == ERROR_TYPE);
-    return run_in_precision(runtime, native ? DTYPE_UNKNOWN : run_mode_precision(run_mode, node),
-                            device, &task, report);
+    return runtime->precisions ? run_in_precision(runtime, run_mode, device, &task, report)
+                               : device_run(device, &task, report);
 }

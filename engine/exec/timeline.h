@@ -14,6 +14,7 @@ struct run_mode {
     enum dtype precision; /* that float tensors are held in; DTYPE_UNKNOWN for their own types */
     char *except;         /* nodes and patterns, a line each, that keep their types; or NULL */
     bool *excepted;       /* the same by node id */
+    bool ignores_schemas; /* every operator takes the precision, as inside some runtimes */
 };
 
 /* `except` is copied, and may be NULL. It fails where a line of it matches no node. */

@@ -5,6 +5,7 @@ onnxview_SOURCES += %D%/edit/cut.c
 onnxview_SOURCES += %D%/edit/dim.c
 onnxview_SOURCES += %D%/edit/edit.c %D%/edit/edit.h
 onnxview_SOURCES += %D%/edit/fix.c
+onnxview_SOURCES += %D%/edit/half.c
 onnxview_SOURCES += %D%/edit/kinds.h
 onnxview_SOURCES += %D%/edit/nodes.c
 onnxview_SOURCES += %D%/edit/rename.c

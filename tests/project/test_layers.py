@@ -32,12 +32,13 @@ LAYERS = """
     engine/devices engine/cuda
     engine/infer engine/expr
     engine/edit
-    engine/edit/axes engine/edit/repairs
+    engine/edit/axes engine/edit/precision engine/edit/repairs
     engine/exec
     engine/debugger
     engine/analysis
     engine/analysis/check engine/analysis/diff
     engine/analysis/edits
+    engine/analysis/precision
     engine/analysis/runtime
     engine/analysis/profile
     engine/analysis/diagnose engine/analysis/cases

@@ -101,8 +101,9 @@ bool trial_run(const struct trial *trial, const struct variation *variation, str
     struct arena scratch = { 0 };
     uint32_t precisions = runtime->precisions;
     if (variation->precision)
-        run_mode =
-            (struct run_mode){ .device = run_mode.device, .precision = variation->precision };
+        run_mode = (struct run_mode){ .device = run_mode.device,
+                                      .precision = variation->precision,
+                                      .ignores_schemas = true };
     bool ran = true, ok = (replay.values || error_no_memory(error)) &&
                           runtime_allow_precision(runtime, variation->precision, error);
     for (size_t i = 0; ok && i < count; i++)
