@@ -267,7 +267,7 @@ static __global__ void unfold_bytes(const __grid_constant__ byte_unfolding job)
 /* Everything within one channel is counted in 32 bits. */
 static byte_unfolding plan_unfolding(task &work, const window3 &window)
 {
-    constexpr int64_t LIMIT = 1 << 30;
+    constexpr int64_t LIMIT = 1 << 29; /* the last piece counts up to twice as far as it needs */
     byte_unfolding job = {};
     if (window.image > LIMIT || window.positions > LIMIT || window.taps > LIMIT)
         work.decline();

@@ -19,18 +19,18 @@ FAMILIES = kernel_cases.FAMILIES | transformer_cases.FAMILIES
 OPERATORS = """
     Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh Attention AveragePool
     BatchNormalization BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast CastLike Ceil Celu
-    CenterCropPad Clip Compress Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh
-    DepthToSpace DequantizeLinear Div Dropout Elu Equal Erf Exp Expand Expm1 Flatten Floor Gather
-    GatherElements GatherND GeGLU Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater
-    GreaterOrEqual GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization IsInf
-    IsNaN LRN LayerNormalization LeakyRelu Less LessOrEqual Log Log1p LogSoftmax LpNormalization
-    LpPool MatMul Max MaxPool Mean MeanVarianceNormalization Min Mish Mod Mul Neg Not Or PRelu Pad
-    Pow QuantizeLinear RMSNormalization Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
+    CenterCropPad Clip Compress Concat Constant ConstantOfShape Conv ConvInteger ConvTranspose Cos
+    Cosh DepthToSpace DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf Exp
+    Expand Expm1 Flatten Floor Gather GatherElements GatherND GeGLU Gelu Gemm GlobalAveragePool
+    GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GroupNormalization HardSigmoid HardSwish
+    Identity InstanceNormalization IsInf IsNaN LRN LayerNormalization LeakyRelu Less LessOrEqual Log
+    Log1p LogSoftmax LpNormalization LpPool MatMul MatMulInteger Max MaxPool Mean
+    MeanVarianceNormalization Min Mish Mod Mul Neg Not Or PRelu Pad Pow QLinearConv QLinearMatMul
+    QuantizeLinear RMSNormalization Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
     ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize
-    ReverseSequence Round Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax Softplus
-    Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum SwiGLU Swish Tan Tanh ThresholdedRelu Tile
-    Transpose Trilu Unsqueeze Upsample Where Xor
-    ConvInteger DynamicQuantizeLinear Einsum MatMulInteger QLinearConv QLinearMatMul RotaryEmbedding
+    ReverseSequence RotaryEmbedding Round Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax
+    Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum SwiGLU Swish Tan Tanh ThresholdedRelu
+    Tile Transpose Trilu Unsqueeze Upsample Where Xor
 """
 TYPES = "FLOAT FLOAT16 BOOL INT2 INT4 INT8 INT16 INT32 INT64 UINT2 UINT4 UINT8 UINT16 UINT32 UINT64"
 NUMBERS = {getattr(onnx.TensorProto, name) for name in TYPES.split()}
@@ -60,11 +60,18 @@ def is_meant_for_the_gpu(case):
 
 def conformance():
     """The cases that must stay on the GPU, and the others, which must pass wherever they run.
-    Those with bfloat16 results have a tolerance of their own, and no kernels."""
+    Those with bfloat16 results have a tolerance of their own, and are in `bfloat16_conformance`."""
     passing = [case for case in CASES if case.name not in EXCEPTIONS]
     meant = {case for case in passing if is_meant_for_the_gpu(case)}
     others = [case for case in passing if case not in meant and tolerance_of(case) == TOLERANCE]
     return Group("conformance", TOLERANCE, sorted(meant)), Group("others", TOLERANCE, others)
+
+
+def bfloat16_conformance():
+    coarse = [
+        case for case in CASES if case.name not in EXCEPTIONS and tolerance_of(case) != TOLERANCE
+    ]
+    return Group("conformance-bfloat16", tolerance_of(coarse[0]), coarse)
 
 
 def write_group(root, family, dtype):

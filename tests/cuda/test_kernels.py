@@ -1,9 +1,10 @@
 """The plug-in's kernels on the simulator: against ONNX's cases, and against the CPU."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
-from cases import GROUPS, conformance, write_group
+from cases import GROUPS, bfloat16_conformance, conformance, write_group
 from harness import SIMULATOR, needs_simulator, onnxview
 
 pytestmark = needs_simulator
@@ -23,6 +24,11 @@ def test_conformance():
     assert len(meant.folders) > 1100
     assert not run_group(meant)
     assert run_group(others)
+
+
+def test_conformance_in_bfloat16():
+    fell_back = {Path(path).name.split("_")[1] for path in run_group(bfloat16_conformance())}
+    assert fell_back == {"logcumsumexp", "onehot", "range", "unique"}  # in any type
 
 
 @pytest.mark.parametrize(("family", "dtype"), GROUPS)

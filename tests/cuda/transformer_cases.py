@@ -102,6 +102,9 @@ def other_attention(random, dtype):
     yield one_node("MultiHeadAttention", [qkv[0]] * 3, unidirectional=1, **how)
     projected = [given(2, 5, 16), given(16, 72) / dtype.type(4), given(72), np.int32([9, 6])]
     yield one_node("Attention", [*projected, given(2, 2, 3, 4, 8)], outputs=2, **how)
+    codes = [whole(random, np.uint8, (2, 5, 16)), whole(random, np.int8, (16, 72)), given(72)]
+    steps = [dtype.type(0.01), scales_of(random, dtype, 72) / dtype.type(10)]
+    yield one_node("QAttention", [*codes, *steps, np.int32([5, 3]), np.uint8(128)], **how)
     ids = [np.int32(random.integers(0, top, (2, 5))) for top in (30, 2, 2)]
     tables = [given(30, 16), given(8, 16), given(2, 16), given(16), given(16)]
     yield one_node("EmbedLayerNormalization", [*ids[:2], *tables, ids[2]], outputs=3, **MICROSOFT)
@@ -198,6 +201,12 @@ def gathered(random, dtype):
         for zeros in None, whole(random, np.uint8, (20, -(-5 * bits // 8))):
             inputs = [table, random.integers(-20, 20, (2, 3)), steps, zeros]
             yield one_node("GatherBlockQuantized", inputs, bits=bits, block_size=16, **MICROSOFT)
+    for kind, low in ("int4", -8), ("uint4", 0):
+        table, zeros = (
+            random.integers(low, low + 16, (20, width)).astype(kind) for width in (40, 3)
+        )
+        inputs = [table, ints(3, -1), scales_of(random, dtype, (20, 3)), zeros]
+        yield one_node("GatherBlockQuantized", inputs, block_size=16, **MICROSOFT)
     inputs = [whole(random, np.uint8, (40, 6)), ints(39, 0, -20), scales_of(random, dtype, (3, 6))]
     how = {"bits": 8, "block_size": 16, "quantize_axis": 0}
     yield one_node("GatherBlockQuantized", inputs, **how, **MICROSOFT)

@@ -182,6 +182,17 @@ def assert_each_node_agrees(diff, least_db):
 
 
 @needs_simulator
+def test_a_decoder_in_bfloat16_on_the_simulated_gpu(name):
+    if name not in DECODERS:
+        pytest.skip("it is no decoder")
+    path, inputs = files(name)
+    commands = "precision bf16", "profile 1", "diff cpu --of-peak 0.1"
+    _, profile, diff = ask(path, *commands, options=["--device", "cuda", *inputs])
+    assert diff["first"] is None and profile["fell_back"] == 0
+    assert_each_node_agrees(diff, 48)
+
+
+@needs_simulator
 def test_a_cache_stays_on_the_simulated_gpu(name):
     if name not in DECODERS:
         pytest.skip("it has no cache")
