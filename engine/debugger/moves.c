@@ -80,7 +80,10 @@ bool debugger_move(struct debugger *debugger, const struct move *move, struct er
         ok = move_reverse(debugger, error);
     } else {
         debugger->stop = (struct stop){ 0 };
+        debugger->cursor.overwrites =
+            move->kind == MOVE_CONTINUE && !move->watch && !debugger->breakpoints.list.count;
         ok = move_forward(debugger, move, error);
+        debugger->cursor.overwrites = false;
     }
     return ok || stop_on_error(debugger, error);
 }

@@ -335,6 +335,31 @@ static bool is_plain_throughout(const struct runtime *runtime, const struct grap
            (graph_run->run_mode || runtime->timeline.changes.count == 1);
 }
 
+/* The input whose memory the node may write its result into, or -1. Only the store and `operands`
+ * refer to it, and no later node or checkpoint wants it. Of several it is the newest, which is the
+ * likeliest to be cached, and the quickest to compute again. */
+static int find_spare(const struct frame *frame, const struct node *node,
+                      struct value *const *operands)
+{
+    enum { LEAST_BYTES = 64 << 10 }; /* less gains nothing, and may as well stay for `print` */
+    int spare = -1;
+    for (int i = 0; i < node->input_count; i++) {
+        const struct edge *edge = node->inputs[i];
+        const struct value *value = operands[i];
+        if (!edge || edge->graph != node->graph || !edge->producer ||
+            edge->producer->subgraph_count || frame->plan->last_use[edge->slot] != frame->position)
+            continue;
+        const struct entry *entry = &frame->graph_run->entries[edge->slot];
+        if (entry->value == value && entry->pins == (frame->places[edge->slot] != 0) &&
+            value_is_real(value) && value_bytes(value) >= LEAST_BYTES && value->references == 2 &&
+            value->buffer->references == 1 && !value->buffer->is_weight &&
+            (spare < 0 ||
+             edge->producer->schedule_index > node->inputs[spare]->producer->schedule_index))
+            spare = i;
+    }
+    return spare;
+}
+
 static bool start_node(struct cursor *cursor, const struct node *node, struct error *error)
 {
     struct runtime *runtime = cursor->runtime;
@@ -350,7 +375,8 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
 
     const struct run_mode *run_mode =
         timeline_run_mode(&runtime->timeline, graph_run, node->schedule_index);
-    bool keeps = !cursor->runs_all && is_plain_throughout(runtime, graph_run, run_mode) &&
+    bool plain = is_plain_throughout(runtime, graph_run, run_mode);
+    bool keeps = !cursor->runs_all && plain &&
                  kept_applies(&runtime->kept, &runtime->store, runtime->program, node);
     struct value **outputs = new_values(cursor, node->output_count, error);
     if (outputs && keeps && kept_take(&runtime->store, node, outputs)) {
@@ -366,8 +392,15 @@ static bool start_node(struct cursor *cursor, const struct node *node, struct er
         operands = precision_enter(runtime, run_mode, node, &run, operands);
     if (operands && has_subgraphs && next_iteration(cursor, op, operands, NULL, NULL, error))
         return true;
-    if (operands && !has_subgraphs &&
-        run_node(runtime, run_mode, node, &run, operands, outputs, &report)) {
+    int spare = operands && plain && cursor->overwrites
+                    ? find_spare(cursor_top(cursor), node, operands)
+                    : -1;
+    run.spare = spare >= 0 ? operands[spare] : NULL;
+    bool ran = operands && !has_subgraphs &&
+               run_node(runtime, run_mode, node, &run, operands, outputs, &report);
+    if (spare >= 0 && !run.spare) /* also after an interruption */
+        graph_run_put(graph_run, node->inputs[spare], NULL);
+    if (ran) {
         if (keeps)
             kept_put(&runtime->kept, &runtime->store, node, outputs, report.millis);
         cursor->ran_varying |= report.device->kind->may_vary;

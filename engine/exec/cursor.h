@@ -44,6 +44,7 @@ struct cursor {
     int64_t horizon; /* a replay passes over a whole loop only if that ends by this step */
     struct completion last;
     bool runs_all;    /* also the nodes whose results are kept with the weights */
+    bool overwrites;  /* nobody looks at a node's inputs after it, so a result may replace one */
     bool ran_varying; /* a node has run on a device that `may_vary` */
     struct arena scratch;
 };

@@ -151,6 +151,7 @@ static bool time_pass(struct runtime *runtime, struct profile_row *rows, double 
 {
     struct cursor cursor;
     bool ok = profile_cursor(&cursor, runtime, error);
+    cursor.overwrites = true;
     double start = machine_millis(runtime->machine);
     while (ok && !cursor_done(&cursor)) {
         int64_t before = cursor.steps;
