@@ -19,7 +19,7 @@ NODES = [
     node("Abs", "g", "h"),
     node("Add", "row h", "y"),
 ]
-WEIGHTS = {"row": ROW, "shape": np.array(X.shape), "w": floats(64, 512, seed=1)}
+WEIGHTS = {"row": ROW, "shape": np.array([1, *X.shape]), "w": floats(64, 512, seed=1)}
 WEIGHTS["low"] = np.float32(-1)
 
 
@@ -27,8 +27,9 @@ def expected_values(x):
     b = np.maximum(x + ROW, 0)
     e = -WEIGHTS["w"] - b * b
     f = np.maximum(e, -1)
-    values = {"x": x, "a": x + ROW, "b": b, "view": b, "c": -b, "d": b * b, "e": e, "f": f}
-    return values | {"kept": -WEIGHTS["w"], "g": b - f, "h": abs(b - f), "y": ROW + abs(b - f)}
+    values = {"x": x, "a": x + ROW, "b": b, "view": b[None], "c": -b, "d": b * b, "e": e, "f": f}
+    g = b[None] - f
+    return values | {"kept": -WEIGHTS["w"], "g": g, "h": abs(g), "y": ROW + abs(g)}
 
 
 @pytest.mark.parametrize(
