@@ -64,6 +64,11 @@ static bool is_exact_input(const struct conversion *conversion, const struct nod
     return input_in(input, conversion->facts->program->ops[node->id].def->exact_inputs);
 }
 
+static bool runs_subgraphs(const struct conversion *conversion, const struct node *node)
+{
+    return conversion->facts->program->ops[node->id].def->advance != NULL;
+}
+
 static bool takes_converted_input(const struct conversion *conversion, const struct node *node,
                                   const struct schema *schema, int input)
 {
@@ -95,7 +100,7 @@ static bool schema_allows(const struct conversion *conversion, const struct node
             !port_takes(schema_output(schema, i), conversion->precision))
             return false;
     /* Only the subgraphs of ai.onnx's operators are known to take what their node gets. */
-    return !node->subgraph_count || !*node->domain;
+    return !runs_subgraphs(conversion, node) || !*node->domain;
 }
 
 static enum treatment treat_cast(const struct conversion *conversion, const struct node *node)
@@ -159,7 +164,7 @@ enum reading conversion_reading(const struct conversion *conversion, const struc
     case TREAT_ANY_TYPE:
         return READ_AS_IT_IS;
     case TREAT_LACKING: /* so that the file is halved all the same */
-        return !is_exact_input(conversion, node, input) &&
+        return !is_exact_input(conversion, node, input) && !runs_subgraphs(conversion, node) &&
                        conversion_is_large_weight(conversion->facts, node->inputs[input])
                    ? READ_ROUNDED
                    : READ_OWN;

@@ -142,6 +142,28 @@ def diagnosing(args, _):
     print(f"  {ours.peak_mb:.0f} MB against {theirs.peak_mb:.0f}")
 
 
+def mixed_precision(args, scratch):
+    """Both sides search for 40 dB on one thread, and save what they find."""
+    script = Path(__file__).with_name("peer_mixed_precision.py")
+    print("half: edit f16 auto, against onnxconverter-common's search, as whole processes")
+    for name in "resnet18-export", "mobilenetv2", "minilm", "t5-small-encoder":
+        folder, saved = obtained(args, name), scratch / f"{name}.onnx"
+        options = ["--threads", 1, "-i", folder / "inputs.npz"]
+        model, commands = folder / "model.onnx", ["edit f16 auto", f"save {saved}"]
+        ours, theirs = fastest(
+            args.rounds,
+            partial(run_commands, args.program, model, *commands, options=options),
+            partial(run_process, sys.executable, script, folder, scratch / "peer.onnx"),
+        )
+        found = ours.replies[0]
+        print(
+            f"  {name:17} {ours.ms:6.0f} ms against {theirs.ms:6.0f}: "
+            f"{theirs.ms / ours.ms:.0f} times as fast\n"
+            f"    ours keeps {len(found['kept'])} nodes, at {found['outputs'][0]['sqnr_db']:.0f} dB; "
+            f"the peer {theirs.output.splitlines()[-1]}"
+        )
+
+
 def watching(args, _):
     """A run keeps history, and `profile` does not. Longer sessions less shorter ones leave runs."""
 
@@ -266,7 +288,7 @@ def huge_weights(args, scratch):
     print(f"  runs under --memory 2G in {run.ms / 1e3:.1f} s and {run.peak_mb:.0f} MB")
 
 
-CASES = {"open": opening, "diagnose": diagnosing, "table": table}
+CASES = {"open": opening, "diagnose": diagnosing, "half": mixed_precision, "table": table}
 CASES |= {name: partial(passes, name=name) for name in OTHER_PASSES}
 CASES |= {"watch": watching, "nodes": many_nodes, "loop": long_loop, "weights": huge_weights}
 CASES |= {"scaling": scaling, "first": first_steps}

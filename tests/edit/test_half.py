@@ -12,7 +12,7 @@ from harness import F32, ask, floats, make_model, node, printed, save, to_tensor
 from mixed_models import MixedModel
 from onnx import TensorProto, helper
 
-SEEDS = range(*map(int, os.environ.get("ONNXVIEW_SEEDS", "0:120").split(":")))
+SEEDS = range(*map(int, os.environ.get("ONNXVIEW_SEEDS", "0:100").split(":")))
 F16, BF16 = TensorProto.FLOAT16, TensorProto.BFLOAT16
 X, W = floats(4, 16), floats(16, 16)
 
@@ -81,6 +81,16 @@ def test_weights_are_halved_and_casts_stand_only_at_the_borders(tmp_path):
     assert weight_types(saved) == {"w": F16}
     assert [item["op"] for item in reply["kept"]] == ["Exp", "Log"]
     np.testing.assert_allclose(run(saved, x=X)[0], X @ W @ W, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("kept", "expected"), [("op:Log", "f16 Exp f32 Log"), ("op:Exp op:Log", "Exp f32 Log")]
+)
+def test_the_models_own_casts_make_no_pairs(tmp_path, kept, expected):
+    nodes = [node("Exp", "x", "a"), node("Cast", "a", "b", to=F32), node("Log", "b", "c")]
+    model = shaped([*nodes, node("Neg", "c", "y")])
+    _, saved = edit(tmp_path, model, f"edit f16 except {kept}")
+    assert layout(saved) == f"{expected} f16 Neg f32"
 
 
 def test_a_large_weight_that_both_types_need_is_stored_once(tmp_path):

@@ -63,10 +63,12 @@ def write_norm(folder):
         node("Pow", "x two", "squares", name="/norm/Pow"),
         node("ReduceMean", "squares", "variance", name="/norm/ReduceMean"),
         node("Sqrt", "variance", "deviation", name="/norm/Sqrt"),
-        node("Div", "x deviation", "y", name="/norm/Div"),
+        node("Div", "x deviation", "normed", name="/norm/Div"),
+        node("MatMul", "normed w", "y", name="/dense/MatMul"),
     ]
     x = np.float32([[300, -300, 1, -1]])
-    save(folder, make_model(nodes, {"x": x}, "y", {"two": np.float32(2)}), "norm.onnx")
+    weights = {"two": np.float32(2), "w": np.sin(np.arange(4096.0)).astype("f4").reshape(4, -1)}
+    save(folder, make_model(nodes, {"x": x}, {"y": (F32, [1, 1024])}, weights), "norm.onnx")
     np.save(folder / "hidden.npy", x)
 
 

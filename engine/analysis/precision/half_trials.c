@@ -32,7 +32,7 @@ void half_trials_close(struct half_trials *trials)
             (size_t)(trials->sample_count * trials->dry_run.runtime->model->graph->output_count));
     dry_run_close(&trials->dry_run);
     debugger_end_progress(debugger);
-    /* If this fails, another sample stays loaded, and every reply says which. */
+    /* It has loaded before. Should it fail now, another sample stays loaded. */
     if (trials->reference && trials->all_samples && trials->users_sample >= 0)
         samples_load_quietly(debugger, trials->users_sample, &(struct error){ 0 });
     trials->reference = NULL;

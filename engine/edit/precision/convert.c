@@ -70,7 +70,8 @@ static void read_input(struct forms *forms, const struct node *node, int index,
         edit_set_input(&forms->edit, node, index, forms_read(forms, node->inputs[index], reading));
 }
 
-/* A CastLike becomes a Cast, so that no tensor is converted only to show a type. */
+/* One that would change nothing goes. A CastLike becomes a Cast, so that no tensor is converted
+ * only to show a type. */
 static void convert_cast(struct forms *forms, const struct node *node, enum treatment treatment)
 {
     const struct edge *input = node->inputs[0], *output = node->outputs[0];
@@ -83,6 +84,13 @@ static void convert_cast(struct forms *forms, const struct node *node, enum trea
     read_input(forms, node, 0, reading);
     bool converts =
         treatment == TREAT_CAST || (treatment == TREAT_PASSED && forms_is_converted(forms, input));
+    if (converts && forms_is_converted(forms, input) && !output->is_output &&
+        forms_own_type(forms, output) != precision) {
+        edit_remove_node(&forms->edit, node);
+        forms->of[output->id] =
+            (struct edge_forms){ true, .converted = forms_read(forms, input, READ_CONVERTED) };
+        return;
+    }
     if (converts || (node->input_count > 1 && forms_is_converted(forms, node->inputs[1]))) {
         Onnx__NodeProto *message = edit_node(&forms->edit, node);
         message->op_type = "Cast";
