@@ -7,6 +7,7 @@
 #include "engine/debugger/match_names.h"
 #include "engine/formats/arrays/sets.h"
 #include "engine/formats/text/csv.h"
+#include "engine/model/write/match.h"
 
 struct binding {
     const struct edge *edge;
@@ -109,9 +110,25 @@ static struct value *read_value(struct loader *loader, const struct archive *arc
     return value_lend(&loader->arena, value, loader->error);
 }
 
+/* Files that were made for the model before an edit still have an input's old name. */
 static const struct edge *input_named(const struct loader *loader, const char *name)
 {
-    return inputs_named(loader->debugger->runtime->model, name);
+    const struct edit_history *edits = &loader->debugger->edits;
+    const struct model *model = loader->debugger->runtime->model;
+    const struct edge *edge = inputs_named(model, name);
+    if (edge)
+        return edge;
+    for (size_t i = 0; i < edits->list.count; i++) {
+        /* No nodes need be matched to follow an input. */
+        struct model_match match = { .from = edits->list.items[i].runtime->model,
+                                     .to = i + 1 < edits->list.count
+                                               ? edits->list.items[i + 1].runtime->model
+                                               : model };
+        edge = edge ? edge : inputs_named(match.from, name);
+        edge = edge ? model_match_edge(&match, edge) : NULL;
+        edge = edge && edge->kind == EDGE_INPUT ? edge : NULL;
+    }
+    return edge;
 }
 
 static const struct edge *input_numbered(const struct loader *loader, const char *name,
@@ -179,6 +196,7 @@ static bool bind_one(struct loader *loader, const struct archive *archive, const
     for (size_t i = 0; i < archive->count; i++) {
         const char *name = archive->names[i];
         if (archive->count == 1 || strcmp(name, edge->name) == 0 ||
+            input_named(loader, name) == edge ||
             (path_is_folder(loader->path) && input_in_folder(loader, name) == edge)) {
             const struct value *value = read_value(loader, archive, i, edge);
             return value && bind_value(loader, edge, value);

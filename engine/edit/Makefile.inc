@@ -12,6 +12,7 @@ libengine_a_SOURCES += %D%/dead.c
 libengine_a_SOURCES += %D%/declarations.c
 libengine_a_SOURCES += %D%/edit.c %D%/edit.h
 libengine_a_SOURCES += %D%/fold.c %D%/fold.h
+libengine_a_SOURCES += %D%/inline_branch.c %D%/inline_branch.h
 libengine_a_SOURCES += %D%/nodes.c
 libengine_a_SOURCES += %D%/precision/convert.c %D%/precision/convert.h
 libengine_a_SOURCES += %D%/precision/forms.c %D%/precision/forms.h

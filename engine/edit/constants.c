@@ -3,8 +3,6 @@
 
 #include "engine/edit/edit.h"
 
-enum { FIRST_IR_WITH_HIDDEN_WEIGHTS = 4 }; /* before it, every weight had to be an input too */
-
 static void set_value(struct edit *edit, Onnx__NodeProto *constant, const struct value *value)
 {
     Onnx__AttributeProto *attribute =
@@ -48,6 +46,11 @@ const char *edit_add_ints(struct edit *edit, const struct graph *graph, const ch
 bool edge_is_constant(const struct facts *facts, const struct edge *edge)
 {
     return edge && (edge->weight || program_has(facts->program, edge->producer, TRAIT_CONSTANT));
+}
+
+bool edge_is_default(const struct model *model, const struct edge *edge)
+{
+    return edge->listed_as_input && model->proto->ir_version >= FIRST_IR_WITH_HIDDEN_WEIGHTS;
 }
 
 const struct value *edit_constant_value(struct edit *edit, const struct edge *edge)

@@ -14,6 +14,26 @@ static bool liveness_init(struct liveness *live, const struct model *model, stru
     return live->nodes && live->edges;
 }
 
+/* No node reads the scale and the zero point that a quantization_annotation gives a tensor. */
+static void mark_annotated(const struct graph *graph, const struct liveness *live)
+{
+    if (!message_is(graph->proto, &onnx__graph_proto__descriptor))
+        return;
+    const Onnx__GraphProto *proto = graph->proto;
+    for (size_t i = 0; i < proto->n_quantization_annotation; i++) {
+        const Onnx__TensorAnnotation *annotation = proto->quantization_annotation[i];
+        const struct edge *edge =
+            annotation->tensor_name ? graph_find(graph, annotation->tensor_name) : NULL;
+        bool stays = edge && live->edges[edge->id];
+        for (size_t j = 0; stays && j < annotation->n_quant_parameter_tensor_names; j++) {
+            const char *name = annotation->quant_parameter_tensor_names[j]->value;
+            const struct edge *parameter = name ? graph_find(graph, name) : NULL;
+            if (parameter && parameter->weight)
+                live->edges[parameter->id] = true;
+        }
+    }
+}
+
 /* Adds all that the graph's outputs and the nodes that are marked already need. */
 static void mark_live(const struct graph *graph, const struct liveness *live)
 {
@@ -31,6 +51,7 @@ static void mark_live(const struct graph *graph, const struct liveness *live)
         for (int j = 0; j < node->subgraph_count; j++)
             mark_live(node->subgraphs[j], live);
     }
+    mark_annotated(graph, live);
 }
 
 /* What was dead before is none of this edit's business, and so counts as needed. */
@@ -104,6 +125,11 @@ static void sweep_graph(const struct sweep_of_graph *sweep)
     if (!proto)
         return;
     keep_declarations(sweep, proto->input, &proto->n_input);
+    size_t annotations = 0;
+    for (size_t i = 0; i < proto->n_quantization_annotation; i++)
+        if (is_kept(sweep, proto->quantization_annotation[i]->tensor_name))
+            proto->quantization_annotation[annotations++] = proto->quantization_annotation[i];
+    proto->n_quantization_annotation = annotations;
     /* Weights are the graph's first edges, in the order of these two lists. */
     const struct edge *const *weight = sweep->graph->edges;
     size_t dense = 0, sparse = 0;

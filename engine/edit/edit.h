@@ -114,6 +114,9 @@ struct spot spot_once_made(const struct edge *edge); /* after its producer, or e
 Onnx__NodeProto *edit_add_node(struct edit *edit, struct spot spot, const char *op,
                                const char *output, const char *const *inputs, size_t input_count);
 
+/* The same for a message that is ready, such as that of a node in a subgraph that goes. */
+void edit_place_node(struct edit *edit, struct spot spot, Onnx__NodeProto *node);
+
 /* What reads its outputs is the caller's to rewire. */
 void edit_remove_node(struct edit *edit, const struct node *node);
 
@@ -134,6 +137,8 @@ void edit_remove_attribute(Onnx__NodeProto *node, const char *name);
 
 /* ---- Constants (constants.c) ---- */
 
+enum { FIRST_IR_WITH_HIDDEN_WEIGHTS = 4 }; /* before it, every weight had to be an input too */
+
 /* A weight of the graph, or in a function a Constant node. It copies the value, and gives `name`.
  */
 const char *edit_add_constant(struct edit *edit, const struct graph *graph, const char *name,
@@ -149,7 +154,10 @@ void edit_remove_weight(struct edit *edit, const struct edge *edge);
 /* A weight, or the output of a node that is one in all but name. */
 bool edge_is_constant(const struct facts *facts, const struct edge *edge);
 
-/* The value of such an edge, which lives until the edit ends. NULL for any other edge. */
+/* A weight that a caller may give another value. */
+bool edge_is_default(const struct model *model, const struct edge *edge);
+
+/* The value of a constant edge, which lives until the edit ends. NULL for any other edge. */
 const struct value *edit_constant_value(struct edit *edit, const struct edge *edge);
 
 /* Gives such an edge another value, for all its readers. */

@@ -1,7 +1,8 @@
 #include "engine/edit/fold.h"
 
-#include "engine/edit/edit.h"
+#include "engine/edit/inline_branch.h"
 #include "engine/model/reach.h"
+#include "engine/model/write/match.h"
 #include "engine/ops/execute.h"
 
 enum { MOST_GROWTH = 64 << 10 }; /* bytes that one node's folding may add to the file */
@@ -66,6 +67,8 @@ static enum treatment treatment_of(const struct folder *folder, const struct nod
         computable &= folder->constant[node->needs[i]->id];
     if (inferred || !computable)
         return inferred ? INFERRED : KEPT;
+    if (node->subgraph_count) /* only a run enters these */
+        return KEPT;
     if (op_has(def, TRAIT_CONSTANT) || growth(facts, node) <= MOST_GROWTH)
         return COMPUTED;
     folder->folding->too_large++;
@@ -99,8 +102,8 @@ static void mark_sources(const struct folder *folder)
     const struct model *model = folder->edit.model;
     for (size_t i = 0; i < model->edges.count; i++) {
         const struct edge *edge = model->edges.items[i];
-        bool replaceable = (edge->listed_as_input && model->proto->ir_version >= 4) ||
-                           (folder->folding->held && folder->folding->held[i]);
+        bool replaceable =
+            edge_is_default(model, edge) || (folder->folding->held && folder->folding->held[i]);
         folder->constant[i] = edge->weight && !edge->weight->problem && !replaceable;
         folder->doubted[i] = (replaceable && has_known_contents(&facts->of[i])) ||
                              (edge->producer && !facts->program->ops[edge->producer->id].def);
@@ -196,13 +199,14 @@ static void fold_graph(struct folder *folder, const struct graph *graph)
     }
 }
 
-struct model *fold_constants(const struct facts *facts, struct folding *folding,
-                             struct error *error)
+static struct model *fold_once(const struct facts *facts, struct folding *folding,
+                               struct error *error)
 {
     const struct model *model = facts->program->model;
     struct folder folder = { .folding = folding };
     if (!edit_begin(&folder.edit, facts, error))
         return NULL;
+    folding->too_large = 0;
     struct arena *scratch = &folder.edit.scratch;
     folder.treatments = ARENA_NEW(scratch, enum treatment, model->nodes.count);
     folder.constant = ARENA_NEW(scratch, bool, model->edges.count);
@@ -217,4 +221,59 @@ struct model *fold_constants(const struct facts *facts, struct folding *folding,
     }
     folder.edit.dropping = DROP_DEAD;
     return edit_finish(&folder.edit);
+}
+
+/* The facts of `model`, which it takes over, with `folding->held` carried from `old` to it. */
+static struct facts *move_on(const struct model *old, struct model *model, struct folding *folding,
+                             struct arena *arena, struct error *error)
+{
+    struct facts *facts = NULL;
+    struct model_match match;
+    bool *held = model ? ARENA_NEW(arena, bool, model->edges.count) : NULL;
+    if (held && model_match(&match, old, model, arena)) {
+        for (size_t i = 0; folding->held && i < old->edges.count; i++) {
+            const struct edge *edge =
+                folding->held[i] ? model_match_edge(&match, old->edges.items[i]) : NULL;
+            if (edge)
+                held[edge->id] = true;
+        }
+        folding->held = held;
+        facts = edit_infer(model, error);
+    } else if (model) {
+        (void)error_no_memory(error);
+    }
+    model_close(model);
+    return facts;
+}
+
+/* Folding makes conditions constant, and what a branch then gives may be folded in its turn. */
+struct model *fold_constants(const struct facts *facts, struct folding *folding,
+                             struct error *error)
+{
+    const bool *held = folding->held;
+    struct arena arena = { 0 };
+    struct model *result = NULL;
+    struct facts *inlined = NULL;
+    while (facts) {
+        struct facts *folded = move_on(facts->program->model, fold_once(facts, folding, error),
+                                       folding, &arena, error);
+        facts_release(inlined);
+        facts = inlined = NULL;
+        struct edit edit;
+        if (folded && edit_begin(&edit, folded, error)) {
+            int64_t count = edit_inline_branches(&edit, folding->held);
+            folding->folded += count;
+            if (count || edit_failed(&edit)) {
+                facts = inlined =
+                    move_on(folded->program->model, edit_finish(&edit), folding, &arena, error);
+            } else {
+                edit_abandon(&edit);
+                result = model_retain(folded->program->model);
+            }
+        }
+        facts_release(folded);
+    }
+    folding->held = held;
+    arena_free(&arena);
+    return result;
 }

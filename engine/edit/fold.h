@@ -12,8 +12,9 @@ struct folding {
     int64_t too_large; /* nodes that stay, since the file would grow by their results */
 };
 
-/* It drops all that is dead too. Quantisation stays, and so does a weight that is also an input,
- * since a caller may give another value for it. */
+/* An If with a constant condition gives way to its branch. It drops all that is dead too.
+ * Quantisation stays, and so does a weight that is also an input, since a caller may give another
+ * value for it. */
 struct model *fold_constants(const struct facts *facts, struct folding *folding,
                              struct error *error);
 

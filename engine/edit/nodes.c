@@ -18,12 +18,18 @@ struct spot spot_once_made(const struct edge *edge)
     return (struct spot){ edge->graph, edge->producer ? 3 * (size_t)edge->producer->index + 2 : 0 };
 }
 
+void edit_place_node(struct edit *edit, struct spot spot, Onnx__NodeProto *node)
+{
+    struct body *body = edit_body(edit, spot.graph);
+    struct addition addition = { spot.place, body->additions.count, node };
+    edit->arena->failed |= !VECTOR_PUSH(&body->additions, addition);
+}
+
 Onnx__NodeProto *edit_add_node(struct edit *edit, struct spot spot, const char *op,
                                const char *output, const char *const *inputs, size_t input_count)
 {
     if (edit_failed(edit))
         return NULL;
-    struct body *body = edit_body(edit, spot.graph);
     Onnx__NodeProto node = ONNX__NODE_PROTO__INIT;
     node.op_type = (char *)op;
     node.name = (char *)edit_new_name(edit, "%s_%s", op, output);
@@ -32,10 +38,9 @@ Onnx__NodeProto *edit_add_node(struct edit *edit, struct spot spot, const char *
         (char **)arena_copy(edit->arena, (const void *)inputs, input_count, sizeof *inputs);
     node.n_output = 1;
     node.output = (char **)arena_copy(edit->arena, (const void *)&output, 1, sizeof output);
-    struct addition addition = { spot.place, body->additions.count,
-                                 MESSAGE_KEPT(edit->arena, node) };
-    edit->arena->failed |= !VECTOR_PUSH(&body->additions, addition);
-    return edit_failed(edit) ? NULL : addition.node;
+    Onnx__NodeProto *kept = MESSAGE_KEPT(edit->arena, node);
+    edit_place_node(edit, spot, kept);
+    return edit_failed(edit) ? NULL : kept;
 }
 
 void edit_remove_node(struct edit *edit, const struct node *node)
@@ -107,6 +112,17 @@ static void rename_definition(struct edit *edit, const struct edge *edge, const 
         ((Onnx__TensorProto *)revision_copy_of(&edit->revision, named->proto))->name = (char *)name;
 }
 
+static void rename_annotations(const Onnx__GraphProto *graph, const struct edge *edge,
+                               const char *name)
+{
+    for (size_t i = 0; graph && i < graph->n_quantization_annotation; i++) {
+        Onnx__TensorAnnotation *annotation = graph->quantization_annotation[i];
+        rename_if(&annotation->tensor_name, edge, name);
+        for (size_t j = 0; j < annotation->n_quant_parameter_tensor_names; j++)
+            rename_if(&annotation->quant_parameter_tensor_names[j]->value, edge, name);
+    }
+}
+
 void edit_rename(struct edit *edit, const struct edge *edge, const char *name)
 {
     if (edit_failed(edit))
@@ -120,6 +136,7 @@ void edit_rename(struct edit *edit, const struct edge *edge, const char *name)
     for (size_t i = 0;
          table_get(&edge->graph->by_name, edge->name) == edge && i < *body->declaration_count; i++)
         rename_if(&(*body->declarations)[i]->name, edge, name);
+    rename_annotations(body->graph, edge, name);
     rename_output(edit, edge->graph, edge, name);
     edit_redirect(edit, edge, name);
 }

@@ -42,6 +42,9 @@
 #define TRAIT_PICKS_EXTREMES (UINT64_C(1) << 25)
 #define TRAIT_SELECTS (UINT64_C(1) << 26) /* it copies some elements, and leaves others out */
 
+/* The last axis of input 1 holds the coordinates of points in input 0. */
+#define TRAIT_GATHERS_POINTS (UINT64_C(1) << 27)
+
 /* The elements of one input are rows of another: along the attribute `axis`, or else axis 0. */
 struct table_lookup {
     int indices, table; /* they are equal in a lookup that is not used */

@@ -48,27 +48,37 @@ static bool look_alike(const struct reply *a, const struct reply *b)
            strcmp(row_text(a, "source"), row_text(b, "source")) == 0;
 }
 
-/* Hides the rows that look like `first`, which then stands for them as past_key_values.*, or as
- * past_key_values.*.encoder.* where their names have more in common. */
-static void fold_into(struct reply *first)
+/* Hides the rows that are like `first`, and counts them with it. Gives what their names under `key`
+ * have in common after the layer's number, as a glob such as .encoder.*. */
+static struct label hide_alike(struct reply *first, const char *key,
+                               bool (*alike)(const struct reply *, const struct reply *),
+                               int *count)
 {
-    const char *name = row_text(first, "name"), *rest = after_layer(name);
+    const char *rest = after_layer(row_text(first, key));
     size_t common = strlen(rest);
-    int count = 1;
+    *count = 1;
     for (struct reply *row = first->next; row; row = row->next) {
-        if (!look_alike(first, row))
+        if (!alike(first, row))
             continue;
-        const char *other = after_layer(row_text(row, "name"));
+        const char *other = after_layer(row_text(row, key));
         while (strncmp(rest, other, common) != 0)
             common--;
         reply_layout(row, "");
-        count++;
+        ++*count;
     }
+    common = common > 1 ? common : 0;
+    return label_printf("%.*s%s", (int)common, rest, common && rest[common] ? "*" : "");
+}
+
+/* `first` then stands for the rows that look like it, as past_key_values.*. */
+static void fold_into(struct reply *first)
+{
+    const char *name = row_text(first, "name");
+    int count;
+    struct label rest = hide_alike(first, "name", look_alike, &count);
     if (count == 1)
         return;
-    common = common > 1 ? common : 0;
-    reply_printf(first, "_pattern", "%.*s*%.*s%s", (int)cache_prefix(name), name, (int)common, rest,
-                 common && rest[common] ? "*" : "");
+    reply_printf(first, "_pattern", "%.*s*%s", (int)cache_prefix(name), name, rest.text);
     reply_int(first, "_count", count);
     reply_layout(first, *first->layout == ' '
                             ? "  {_pattern}\t{@type}{_type}{@}\t{@dim}{_count:+tensor}{@}"
@@ -85,4 +95,36 @@ void reply_fold_cache(struct reply *list)
     for (struct reply *row = count >= LEAST_FOLDED ? list->first : NULL; row; row = row->next)
         if (cache_prefix(row_text(row, "name")) && *row->layout && kinds++ < MOST_KINDS)
             fold_into(row);
+}
+
+/* As in past_key_values.3.key = present.3.key. */
+static bool feeds_from_cache(const struct reply *row)
+{
+    const char *input = row_text(row, "input"), *output = row_text(row, "expression");
+    return cache_prefix(input) && cache_prefix(output) &&
+           strcmp(input + cache_prefix(input), output + cache_prefix(output)) == 0;
+}
+
+static bool are_fed_alike(const struct reply *a, const struct reply *b)
+{
+    return feeds_from_cache(b) && are_of_one_cache(row_text(a, "input"), row_text(b, "input")) &&
+           are_of_one_cache(row_text(a, "expression"), row_text(b, "expression"));
+}
+
+void reply_fold_cache_feeds(struct reply *list)
+{
+    struct reply *first = list ? list->first : NULL;
+    while (first && !feeds_from_cache(first))
+        first = first->next;
+    int count = 0;
+    for (const struct reply *row = first; row; row = row->next)
+        count += are_fed_alike(first, row);
+    if (count < LEAST_FOLDED)
+        return;
+    const char *input = row_text(first, "input"), *output = row_text(first, "expression");
+    struct label rest = hide_alike(first, "input", are_fed_alike, &count);
+    reply_printf(first, "_inputs", "%.*s*%s", (int)cache_prefix(input), input, rest.text);
+    reply_printf(first, "_outputs", "%.*s*%s", (int)cache_prefix(output), output, rest.text);
+    reply_int(first, "_count", count);
+    reply_layout(first, "{_inputs}\t= {_outputs} {@dim}({_count:+tensor}){@}");
 }

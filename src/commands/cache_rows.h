@@ -12,4 +12,7 @@ bool is_folded_cache(const struct edge *edge, const struct edge *const *edges, i
 /* In the text of a list of tensors, shows those of a cache as one row for each type. */
 void reply_fold_cache(struct reply *list);
 
+/* The same for feeds, whose rows have "input" and "expression". */
+void reply_fold_cache_feeds(struct reply *list);
+
 #endif

@@ -34,6 +34,7 @@ static const struct remedy {
     { FINDING_DUPLICATE_NODE_NAME, &repair_node_names, NULL },
     { FINDING_INVALID_GRAPH, &repair_outer_output, NULL },
     { FINDING_BAD_ATTRIBUTE, &repair_moved_attribute, NULL },
+    { FINDING_BAD_ATTRIBUTE, &repair_output_count, "num_outputs" },
     { FINDING_TYPE_MISMATCH, &repair_cast, NULL },
     { FINDING_TYPE_MISMATCH, &repair_constant_type, NULL },
     { FINDING_TRAINING_MODE, &repair_dropout, NULL },

@@ -163,7 +163,7 @@ static bool plan_indices(const struct probe *probe, struct mend *mend)
 {
     const struct node *node = probe->traced_node;
     const struct attribute *batch_axes = node_attribute(node, "batch_dims");
-    if (*node->domain || strcmp(node->op, "GatherND") != 0 || mend->data != 0 ||
+    if (!program_has(probe->traced_facts->program, node, TRAIT_GATHERS_POINTS) || mend->data != 0 ||
         (batch_axes && batch_axes->ints[0]) ||
         facts_edge_varies(probe->traced_facts, node->inputs[1]))
         return false;

@@ -23,7 +23,8 @@ extern const struct repair repair_order, repair_node_names, repair_redefinition,
     repair_outer_output;
 
 /* versions.c */
-extern const struct repair repair_imports, repair_ir_version, repair_moved_attribute;
+extern const struct repair repair_imports, repair_ir_version, repair_moved_attribute,
+    repair_output_count;
 
 /* types.c */
 extern const struct repair repair_cast, repair_constant_type, repair_declaration,

@@ -147,3 +147,24 @@ const struct repair repair_moved_attribute = { .does = "give the attribute as an
                                                .applies = has_moved_attribute,
                                                .make = move_attributes,
                                                .changes_outputs = true };
+
+static bool lacks_output_count(const struct facts *facts, const struct node *node,
+                               const struct edge *edge)
+{
+    (void)facts;
+    (void)edge;
+    const struct schema *schema = node ? schema_of(node) : NULL;
+    return schema && schema_attribute(schema, "num_outputs") && node->input_count == 1 &&
+           !node_attribute(node, "num_outputs") && !node_attribute(node, "split");
+}
+
+static void give_output_count(struct edit *edit, const struct node *node, const struct edge *edge)
+{
+    (void)edge;
+    edit_set_int(edit, edit_node(edit, node), "num_outputs", node->output_count);
+}
+
+/* Before opset 18, a Split without sizes made an equal part for each output. */
+const struct repair repair_output_count = { .does = "set num_outputs to the number of its outputs",
+                                            .applies = lacks_output_count,
+                                            .make = give_output_count };

@@ -88,7 +88,8 @@ static bool unique_run(struct op_run *run)
     .infer = precursor_infer, .run = precursor_run
 
 const struct op_def precursors_ops[] = {
-    { PRECURSOR("GatherND", 11), .inputs = { 2, 2 }, .traits = TRAIT_SELECTS, .lookups = { { 1, 0 } } },
+    { PRECURSOR("GatherND", 11), .inputs = { 2, 2 }, .traits = TRAIT_SELECTS | TRAIT_GATHERS_POINTS,
+      .lookups = { { 1, 0 } } },
     { PRECURSOR("GridSample", 16), .inputs = { 2, 2 } },
     { PRECURSOR("Pad", 11), .inputs = { 2, 3 } },
     { PRECURSOR("Trilu", 14), .inputs = { 1, 2 }, .traits = TRAIT_SELECTS },

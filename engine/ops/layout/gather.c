@@ -297,7 +297,7 @@ const struct op_def gather_ops[] = {
       .since = 11, .inputs = { 2, 2 },
       OP_PARAMS(struct along, along_parse), .infer = gather_elements_infer,
       .run = gather_elements_run, .describe = along_describe, .moves = INPUT(0), MOVES_ON_GPU },
-    { .name = "GatherND", .traits = TRAIT_SELECTS, .lookups = { { 1, 0 } },
+    { .name = "GatherND", .traits = TRAIT_SELECTS | TRAIT_GATHERS_POINTS, .lookups = { { 1, 0 } },
       .since = 11, .inputs = { 2, 2 }, OP_PARAMS(struct along, gather_nd_parse),
       .infer = gather_nd_infer, .run = gather_nd_run, .moves = INPUT(0), MOVES_ON_GPU },
     { .name = "Compress", .traits = TRAIT_SELECTS,

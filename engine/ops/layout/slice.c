@@ -186,7 +186,8 @@ static bool split_infer(struct op_infer *infer)
         return false;
     struct dim_list sizes = infer_list(infer, 1, &op->sizes);
     int axis;
-    if (in->rank == RANK_UNKNOWN || !infer_axis(infer, op->axis, in->rank, &axis))
+    if (op_failed(infer) || in->rank == RANK_UNKNOWN ||
+        !infer_axis(infer, op->axis, in->rank, &axis))
         return !op_failed(infer);
     infer_like_input(infer);
     if (!sizes.count)

@@ -228,7 +228,8 @@ const struct command edit_fold_command = {
     .options = OPTIONS(NO_RUN_OPTION),
     .summary = "fold constants, and drop what is dead",
     .help = "Replaces what is computed from constants and fixed shapes alone with its result, and "
-            "drops what no output needs. Quantisation stays, and so does a node whose result would "
+            "an If that has a constant condition with its branch. It drops what no output needs. "
+            "Quantisation stays, and so does a node whose result would "
             "add over 64 KB to the file.",
     .example = "edit fold",
     .handler = fold_command,

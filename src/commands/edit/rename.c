@@ -26,8 +26,8 @@ static bool rename_command(struct invocation *invocation)
                              "named the node %s \"%s\"", label_node_id(node).text, name);
     const struct edge *edge = find_edge(invocation, typed);
     if (edge && edge->kind == EDGE_INPUT && !edge->graph->owner && invocation->debugger->samples)
-        text_printf(&invocation->notes, "samples that go by name still call it \"%s\"\n",
-                    edge->name);
+        text_printf(&invocation->notes,
+                    "samples may still call it \"%s\", except in a table's header\n", edge->name);
     return edge && edit_conclude(invocation, rename_tensor(facts, edge, name, error), EXPECT_SAME,
                                  "renamed \"%s\" to \"%s\"", edge->name, name);
 }

@@ -4,8 +4,9 @@
 #include "engine/exec/feeds.h"
 #include "engine/model/select.h"
 #include "src/commands/arguments.h"
+#include "src/commands/cache_rows.h"
 
-static bool list_feeds(struct invocation *invocation)
+static bool list_feeds(struct invocation *invocation, bool folds_cache)
 {
     const struct inputs *inputs = &invocation->debugger->runtime->inputs;
     const struct graph *graph = invocation->model->graph;
@@ -18,6 +19,8 @@ static bool list_feeds(struct invocation *invocation)
         reply_string(row, "expression", inputs->items[i].feed);
         any |= row != NULL;
     }
+    if (folds_cache)
+        reply_fold_cache_feeds(list);
     reply_layout(invocation->reply, any ? "{feeds:lines}" : "no feeds");
     return true;
 }
@@ -31,7 +34,7 @@ static bool feeds_changed(struct invocation *invocation)
             return false;
         text_add(&invocation->notes, "the run was restarted, since its passes had other feeds\n");
     }
-    return list_feeds(invocation);
+    return list_feeds(invocation, true);
 }
 
 static bool feed_command(struct invocation *invocation)
@@ -39,7 +42,7 @@ static bool feed_command(struct invocation *invocation)
     struct runtime *runtime = invocation->debugger->runtime;
     struct error *error = invocation->error;
     if (!*invocation->arguments)
-        return list_feeds(invocation);
+        return list_feeds(invocation, false);
     if (strcmp(invocation->arguments, "auto") == 0)
         return feeds_set_usual(runtime, error) && feeds_changed(invocation);
 
