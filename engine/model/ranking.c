@@ -75,6 +75,17 @@ static bool looks_like_classes(const struct edge *edge, const struct scores *sco
            length == IMAGENET_CLASSES + 1;
 }
 
+bool ranking_is_likely(struct glossary *glossary, const struct model *model,
+                       const struct edge *edge, const struct value *tensor)
+{
+    int axis = ranking_axis(&tensor->shape);
+    int64_t length = tensor->shape.dims[axis];
+    enum meaning named;
+    return !glossary_explain_axis(glossary, model, length, &named, &(struct error){ 0 }) || named ||
+           (axis < 2 &&
+            (is_named(edge, "prob") || looks_like_classes(edge, &(struct scores){ 0 }, length)));
+}
+
 static void choose_rows(struct ranking *ranking, const struct value *tensor, int64_t length)
 {
     for (int64_t i = 0; i < length; i++) {

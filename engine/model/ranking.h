@@ -23,6 +23,10 @@ struct ranking {
 /* Whether `ranking_make` could find an answer in a tensor of this type on this edge. */
 bool ranking_may_suit(const struct edge *edge, const struct value *tensor);
 
+/* Whether its name and shape alone suggest one, which makes it worth fetching from a GPU. */
+bool ranking_is_likely(struct glossary *glossary, const struct model *model,
+                       const struct edge *edge, const struct value *tensor);
+
 /* Ranks the first sample's classes, or the tokens at its last position. `tensor` is the value of
  * `edge`, on the host. It fails only for lack of memory. */
 bool ranking_make(struct ranking *ranking, struct glossary *glossary, const struct model *model,

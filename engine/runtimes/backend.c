@@ -11,6 +11,7 @@ static const struct backend_kind kinds[] = {
       .title = "ONNX Runtime",
       .module = "use_onnxruntime",
       .has_optimizers = true,
+      .profiles = true,
       .fuses = true,
       .missing_kernel = { "Could not find an implementation", "Failed to find kernel",
                           "is not a registered function/op", "Kernel not found" } },

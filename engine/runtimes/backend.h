@@ -12,6 +12,7 @@ struct backend_kind {
     const char *title;   /* for messages */
     const char *module;  /* in child/ */
     bool has_optimizers; /* that can be listed and disabled, and whose result can be read */
+    bool profiles;       /* it can time its kernels, in the form that ort_profile.h reads */
     bool fuses;          /* nodes together may run otherwise than each alone */
     const char *missing_kernel[4]; /* phrases of its messages that mean one */
 };

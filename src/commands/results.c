@@ -30,9 +30,10 @@ void reply_answer(struct reply *parent, struct debugger *debugger, struct graph_
     for (int i = 0; parent && own && !ranking.meaning && i < model->graph->output_count; i++) {
         const struct edge *edge = model->graph->outputs[i];
         const struct value *value = graph_run_find(own, edge);
-        if (!value || !ranking_may_suit(edge, value))
-            continue;
         struct error error;
+        if (!value || !ranking_may_suit(edge, value) ||
+            (value_is_remote(value) && !ranking_is_likely(&debugger->glossary, model, edge, value)))
+            continue;
         struct value *tensor = value_on_host(NULL, value, &error);
         if (!tensor || !ranking_make(&ranking, &debugger->glossary, model, edge, tensor, &error))
             reply_arena(parent)->failed |= error.kind == ERROR_MEMORY;

@@ -117,3 +117,10 @@ def test_diff_leads_with_the_cause_where_the_other_side_fails(screen, tmp_path):
     model = make_model([node("Erf", "x", "y")], {"x": np.ones(4, np.float64)}, "y")
     t = screen(save(tmp_path, model), "--python", sys.executable, "--ex", "diff ort")
     t.sees(r"─ Fails: ort .*\n Cause \(missing-kernel\)", "It fails at #0 Erf")
+
+
+def test_the_runtimes_times_in_the_profile_and_the_graph(screen):
+    t = screen("--demo", "--python", sys.executable, lines=50, columns=130)
+    t.press("t").sees("By node", r"ORT ?[▼▾↓].*Kernel", r"#1 +Relu.* in #0")
+    t.press("1+").sees("t times: onnxruntime", r"#0 +Conv.* m?s ")
+    t.press("t").sees("t times: onnxview")

@@ -250,7 +250,7 @@ static void draw_scope(struct screen *screen, struct pen *pen, const struct item
     put_fact(pen, "nodes     ", STYLE_PLAIN,
              label_printf("%d, of which %d ran", scope->nodes, tally->ran).text);
     put_fact(pen, "parameters", STYLE_PLAIN, label_count(scope->parameters).text);
-    if (tally->ran)
+    if (tally->timed)
         put_fact(pen, "time      ", STYLE_PLAIN, label_duration(tally->millis).text);
     draw_operators(screen, pen, scope);
     pen->y += !is_wide(pen);

@@ -23,6 +23,30 @@ static void mark_findings(struct screen *screen)
     }
 }
 
+extern const struct view view_profile;
+
+const struct reply *graph_other_times(const struct screen *screen)
+{
+    const struct reply *profile = screen_tab(screen, &view_profile)->reply;
+    return profile && reply_get(profile, "imported") ? field_first(profile, "nodes") : NULL;
+}
+
+/* Like ours, a node's time includes those of the nodes inside it. */
+static void tally_other_times(struct screen *screen)
+{
+    struct graph_view *graph = graph_view_of(screen);
+    for (const struct reply *row = graph_other_times(screen); row; row = row->next) {
+        if (!reply_get(row, "imported_ms"))
+            continue;
+        for (const struct node *node = field_node(screen, row, "node"); node;
+             node = node->graph->owner) {
+            struct tally *tally = &graph->tallies[graph->outline.of_node[node->id]];
+            tally->millis += (float)field_imported_millis(row);
+            tally->timed = 1;
+        }
+    }
+}
+
 static void tally_items(struct screen *screen)
 {
     const struct snapshot *snapshot = screen->snapshot;
@@ -30,15 +54,19 @@ static void tally_items(struct screen *screen)
     struct tally *tallies = graph_view_of(screen)->tallies;
     memset(tallies, 0, outline->items.count * sizeof *tallies);
     mark_findings(screen);
+    bool ours = !(graph_view_of(screen)->shows_other_times &= graph_other_times(screen) != NULL);
     for (size_t id = 0; id < snapshot->model->nodes.count; id++) {
         const struct node_state *state = &snapshot->nodes[id];
         struct tally *tally = &tallies[outline->of_node[id]];
         tally->ran = state->ran;
-        tally->millis = state->millis;
+        tally->timed = ours && state->ran;
+        tally->millis = ours ? state->millis : 0;
         tally->own_marks |= state->nonfinite | (state->breakpoint ? MARK_BREAKPOINT : 0) |
                             (state->edited ? MARK_EDITED : 0) |
                             (snapshot->facts->problems[id] ? MARK_ERROR : 0);
     }
+    if (!ours)
+        tally_other_times(screen);
     if (snapshot->next)
         tallies[outline->of_node[snapshot->next->id]].own_marks |= MARK_NEXT;
     if (snapshot->failed)
@@ -57,6 +85,8 @@ static void tally_items(struct screen *screen)
         struct tally *parent = &tallies[item->parent];
         parent->marks |= tallies[i].marks & (item->tucked ? ~(MARK_NAN | MARK_INF) : ~0);
         parent->ran += tallies[i].ran;
+        parent->timed +=
+            outline->items.items[item->parent].kind == ITEM_NODE ? 0 : tallies[i].timed;
         parent->millis +=
             outline->items.items[item->parent].kind == ITEM_NODE ? 0 : tallies[i].millis;
     }
@@ -258,7 +288,7 @@ static void draw_row(struct screen *screen, struct pen *pen, int row,
     const struct tally *tally = &graph->tallies[index];
     bool ran = item->kind == ITEM_NODE ? screen->snapshot->nodes[item->node->id].ran
                                        : item->nodes && tally->ran == item->nodes;
-    bool heads = item->title && !item->folded, timed = item->title ? tally->ran > 0 : ran;
+    bool heads = item->title && !item->folded, timed = tally->timed > 0;
     struct row_text text;
     describe_row(screen, index, layout->brief, &text);
     struct label totals = label_totals(item, layout->name ? layout->name : layout->type);
@@ -308,6 +338,12 @@ static void draw_caption(struct screen *screen, struct rect *rect)
             label_printf(" %s ", around->title ? around->title : label_node(around->node).text);
         pen_field(&pen, STYLE_BOLD, title.text,
                   (int)min_i64(visible_width(title.text), pen_room(&pen) - 1), FIT_TAIL);
+    }
+    if (graph_other_times(screen)) {
+        pen_put(&pen, STYLE_OP, " t");
+        pen_put(&pen, STYLE_DIM,
+                graph_view_of(screen)->shows_other_times ? " times: onnxruntime "
+                                                         : " times: onnxview ");
     }
     struct label tucked = label_printf(" a %s %s ", outline->shows_tucked ? "hides" : "shows",
                                        label_plural(outline->tucked_count, "constant").text);

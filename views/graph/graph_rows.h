@@ -20,7 +20,7 @@ enum mark {
 /* How the run stands with an item and all inside it. */
 struct tally {
     float millis;
-    int ran; /* nodes */
+    int ran, timed; /* nodes */
     uint8_t own_marks, marks;
 };
 
@@ -36,6 +36,7 @@ struct graph_view {
     int measured_for, title_width,
         type_width; /* the listing's width, and its widest texts so far */
     bool hides_detail;
+    bool shows_other_times; /* those of the runtime in the latest profile */
     int detail_top;
 };
 
@@ -43,6 +44,9 @@ static inline struct graph_view *graph_view_of(const struct screen *screen)
 {
     return screen_tab(screen, &view_graph)->state;
 }
+
+/* The rows of the latest profile, where that has another runtime's times; or NULL. */
+const struct reply *graph_other_times(const struct screen *screen);
 
 /* Brings the tallies, the rows and the list's selection up to date. */
 void graph_update(struct screen *screen);

@@ -273,6 +273,12 @@ static bool handle(struct screen *screen, enum request request)
         graph->outline.shows_tucked = !graph->outline.shows_tucked;
         graph->outline.stale = true;
         break;
+    case REQUEST_OTHER_TIMES:
+        graph->shows_other_times = !graph->shows_other_times;
+        graph->tallied = false;
+        if (!graph_other_times(screen))
+            screen_send(screen, JOB_COMMAND, "profile ort");
+        break;
     case REQUEST_POSITION:
         graph_follow_run(screen);
         break;

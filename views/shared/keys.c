@@ -18,6 +18,7 @@ static const struct binding in_graph[] = {
     { { 'u' }, REQUEST_UNTIL, KEYS_GRAPH, "run to here", "run up to the selected node" },
     { { '.' }, REQUEST_POSITION, KEYS_GRAPH, "position", "go to where the run stands" },
     { { 'a' }, REQUEST_CONSTANTS, KEYS_GRAPH, "constants", "show or hide constants and shape arithmetic" },
+    { { 't' }, REQUEST_OTHER_TIMES, KEYS_GRAPH, NULL, "our times, or onnxruntime's from `profile ort`" },
     { { 'd' }, REQUEST_DETAIL, KEYS_GRAPH, "details", "show or hide the details" },
     { { 'J' }, REQUEST_DETAIL_DOWN, KEYS_GRAPH, NULL, "scroll the details down" },
     { { 'K' }, REQUEST_DETAIL_UP, KEYS_GRAPH, NULL, "scroll the details up" },

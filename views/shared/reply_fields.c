@@ -82,3 +82,9 @@ const char *node_title(const struct node *node)
     const struct edge *output = node_first_output(node);
     return *node->name || !output ? node->name : output->name;
 }
+
+double field_imported_millis(const struct reply *row)
+{
+    double on_gpu = field_number(row, "imported_gpu_ms");
+    return on_gpu > 0 ? on_gpu : field_number(row, "imported_ms");
+}

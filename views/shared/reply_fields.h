@@ -9,6 +9,9 @@
 const struct reply *field_first(const struct reply *object, const char *key);
 const char *field_text(const struct reply *object, const char *key);
 double field_number(const struct reply *object, const char *key);
+/* The other side's time in a row of `profile`: on the GPU, where it ran there. */
+double field_imported_millis(const struct reply *row);
+
 bool field_is_true(const struct reply *object, const char *key);
 const struct node *field_node(const struct screen *screen, const struct reply *object,
                               const char *key);

@@ -21,6 +21,7 @@ enum {
     BANDWIDTH,
     LIVE,
     IMPORTED,
+    KERNEL,
     COPIES,
     DEVICE,
     COLUMN_COUNT
@@ -29,19 +30,13 @@ enum {
 _Static_assert((int)COLUMN_COUNT <= MOST_COLUMNS, "a sheet has room for them");
 
 static const struct column columns[COLUMN_COUNT] = {
-    { "Node", FORM_RANKED, STYLE_DIM, 0 },
-    { "Operator", FORM_TEXT, STYLE_OP, 0 },
-    { "Name", FORM_NAME, STYLE_PLAIN, 0 },
-    { "Nodes", FORM_INTEGER, STYLE_DIM, 0 },
-    { "Time", FORM_MILLIS, STYLE_TIME, 0 },
-    { "Share", FORM_PERCENT, STYLE_PLAIN, 0 },
-    { "", FORM_BAR, STYLE_TIME, 0 },
-    { "GFLOP/s", FORM_REAL, STYLE_PLAIN, 100 },
-    { "GB/s", FORM_REAL, STYLE_DIM, 120 },
-    { "Live", FORM_BYTES, STYLE_TYPE, 76 },
-    { "Imported", FORM_MILLIS, STYLE_DIM, 90 },
-    { "Copies", FORM_MILLIS, STYLE_DIM, 90 },
-    { "Device", FORM_TEXT, STYLE_DIM, 0 },
+    { "Node", FORM_RANKED, STYLE_DIM, 0 },    { "Operator", FORM_TEXT, STYLE_OP, 0 },
+    { "Name", FORM_NAME, STYLE_PLAIN, 0 },    { "Nodes", FORM_INTEGER, STYLE_DIM, 0 },
+    { "Time", FORM_MILLIS, STYLE_TIME, 0 },   { "Share", FORM_PERCENT, STYLE_PLAIN, 0 },
+    { "", FORM_BAR, STYLE_TIME, 0 },          { "GFLOP/s", FORM_REAL, STYLE_PLAIN, 100 },
+    { "GB/s", FORM_REAL, STYLE_DIM, 120 },    { "Live", FORM_BYTES, STYLE_TYPE, 76 },
+    { "ORT", FORM_MILLIS, STYLE_TIME, 0 },    { "Kernel", FORM_TEXT, STYLE_DIM, 110 },
+    { "Copies", FORM_MILLIS, STYLE_DIM, 90 }, { "Device", FORM_TEXT, STYLE_DIM, 0 },
 };
 
 /* Rates are summed as work done, and divided by the time at the end. */
@@ -56,7 +51,7 @@ static void add_node(struct field *sum, const struct reply *row)
                   { SPEED, field_number(row, "gflops") * millis },
                   { BANDWIDTH, field_number(row, "gb_per_s") * millis },
                   { COPIES, field_number(row, "copy_ms") },
-                  { IMPORTED, field_number(row, "imported_ms") } };
+                  { IMPORTED, field_imported_millis(row) } };
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         double *number = &sum[parts[i].column].number;
         *number = isnan(*number) ? parts[i].number : *number + fmax(parts[i].number, 0);
@@ -118,6 +113,11 @@ static void fill(struct screen *screen, struct sheet *sheet)
             break;
         struct sum *sum = &sums.items[group->index];
         add_node(sum->fields, row);
+        const struct node *chief = field_node(screen, row, "fused_into");
+        if (groups.by == BY_NODE && (chief || reply_get(row, "imported_op")))
+            sum->fields[KERNEL].text =
+                chief ? arena_printf(&sheet->arena, "in %s", label_node_id(chief).text)
+                      : field_text(row, "imported_op");
         longest = fmax(longest, sum->fields[TIME].number);
         if (!sum->slowest || field_number(row, "ms") > sum->longest) {
             sum->slowest = node;
@@ -190,6 +190,17 @@ static bool handle(struct screen *screen, enum request request)
     return true;
 }
 
+/* The times that were asked for come first. */
+static void adopt(struct screen *screen, const struct reply *reply)
+{
+    struct sheet *sheet = &screen_tab(screen, &view_profile)->sheet;
+    sheet_start(sheet, columns, COLUMN_COUNT, TIME);
+    if (field_is_true(reply, "_is_live"))
+        sheet->sorted_by = IMPORTED;
+    else if (sheet->sorted_by == IMPORTED || sheet->sorted_by == KERNEL)
+        sheet->sorted_by = TIME;
+}
+
 static bool accepts(const struct reply *reply)
 {
     return field_first(reply, "nodes") != NULL;
@@ -203,5 +214,6 @@ const struct view view_profile = {
     .draw = draw,
     .handle = handle,
     .accepts = accepts,
+    .adopt = adopt,
     .renewed_by = "M",
 };

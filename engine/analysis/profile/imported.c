@@ -17,6 +17,8 @@ struct slot {
     struct imported_row row;
     size_t number; /* by which the slots inside it are found; 0 stands for the model's graph */
     struct sample *samples;
+    const struct slot *owner;
+    const struct imported_row *result;
 };
 
 struct joiner {
@@ -50,6 +52,7 @@ static struct slot *find_slot(struct joiner *joiner, const struct slot *owner, c
         !VECTOR_PUSH(&joiner->slots, slot))
         return NULL;
     slot->number = joiner->slots.count;
+    slot->owner = owner;
     return slot;
 }
 
@@ -117,6 +120,7 @@ static bool add_sample(struct joiner *joiner, struct slot *slot, const struct or
     slot->samples->gpu += event->gpu / 1e3;
     slot->row.op = event->op;
     slot->row.provider = event->provider;
+    slot->row.reads_float32 = event->reads_float32;
     return true;
 }
 
@@ -140,6 +144,7 @@ static bool add_other(struct joiner *joiner, const struct ort_profile *other, si
         if (!slot || !add_sample(joiner, slot, event))
             return false;
         slot->row.name = name;
+        slot->row.order = i;
         if (parent)
             parent->slot->samples->host -= event->duration / 1e3;
         placings[i] = (struct placing){ event, parent, slot };
@@ -154,6 +159,18 @@ static double median_of(const struct slot *slot, bool gpu, double *times)
     for (const struct sample *sample = slot->samples; sample; sample = sample->next)
         times[count++] = gpu ? sample->gpu : sample->host;
     return fmax(0, profile_median(times, count));
+}
+
+/* These return before the work is done. */
+static bool runs_on_gpu(const char *provider)
+{
+    static const char *const names[] = {
+        "CUDA", "Tensorrt", "NvTensorRT", "ROCM", "MIGraphX", "Dml"
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_starts_with(provider, names[i]))
+            return true;
+    return false;
 }
 
 bool imported_join(const struct ort_profile *other, const struct program *program,
@@ -174,7 +191,10 @@ bool imported_join(const struct ort_profile *other, const struct program *progra
             continue;
         slot->row.millis = median_of(slot, false, times);
         slot->row.gpu_millis = median_of(slot, true, times);
+        slot->row.owner = slot->owner ? slot->owner->result : NULL;
+        slot->result = &imported->rows[imported->row_count];
         imported->rows[imported->row_count++] = slot->row;
+        imported->launches_only |= !other->has_gpu && runs_on_gpu(slot->row.provider);
     }
     table_free(&joiner.by_key);
     free(joiner.slots.items);

@@ -23,22 +23,20 @@ static const struct edge *result_named(const struct graph *graph, const char *na
     return edge && edge->producer ? edge : NULL;
 }
 
-/* New names add to an old one: NODE_token_3, NODE/MatMulAddFusion, TENSOR_nchwc, TENSOR_bn_nchwc.
- */
-static const struct node *namesake(const struct mapper *mapper, const struct node *kernel)
+const struct node *kernel_namesake(const char *start, const struct graph *graph,
+                                   const struct table *by_name, struct arena *arena)
 {
     static const char *const prefixes[] = { "fused " };
-    const char *start = kernel->name;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         start += text_starts_with(start, prefixes[i]) ? strlen(prefixes[i]) : 0;
-    char *name = arena_string(&mapper->optimized->arena, start, strlen(start));
+    char *name = arena_string(arena, start, strlen(start));
     bool after_tensor = strstr(start, "_nchwc") != NULL;
     for (size_t length = name ? strlen(name) : 0; length; length--) {
         if (name[length] && name[length] != '_' && name[length] != '/')
             continue;
         name[length] = '\0';
-        const struct edge *edge = after_tensor ? result_named(mapper->ours, name) : NULL;
-        const struct node *node = edge ? edge->producer : table_get(&mapper->by_name, name);
+        const struct edge *edge = after_tensor ? result_named(graph, name) : NULL;
+        const struct node *node = edge ? edge->producer : table_get(by_name, name);
         if (node)
             return node;
     }
@@ -186,7 +184,9 @@ static bool map_graph(struct optimized_graph *optimized, const struct program *p
     for (int i = 0; ok && i < other->node_count; i++) {
         const struct node *kernel = other->schedule[i];
         mapper.seeds[kernel->index] =
-            only_changes_layout(kernel) ? NULL : namesake(&mapper, kernel);
+            only_changes_layout(kernel)
+                ? NULL
+                : kernel_namesake(kernel->name, ours, &mapper.by_name, arena);
         take_own(&mapper, kernel);
     }
     for (int i = 0; ok && i < ours->node_count; i++)

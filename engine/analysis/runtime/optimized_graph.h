@@ -32,6 +32,11 @@ bool optimized_graph_map(struct optimized_graph *optimized, struct model *saved,
 
 void optimized_graph_free(struct optimized_graph *optimized);
 
+/* The node that a kernel is named after, or NULL. New names add to an old one: NODE_token_3,
+ * NODE/MatMulAddFusion, TENSOR_nchwc, TENSOR_bn_nchwc. `by_name` holds the graph's nodes. */
+const struct node *kernel_namesake(const char *start, const struct graph *graph,
+                                   const struct table *by_name, struct arena *arena);
+
 /* Whether a kernel still makes this result of our model's own graph, under its name. */
 bool optimized_graph_keeps(const struct optimized_graph *optimized, const struct edge *edge);
 

@@ -28,6 +28,7 @@ struct reader {
 struct fields {
     const char *category, *name, *literal_name, *op, *provider, *parent;
     double thread, start, duration;
+    bool reads_float32;
 };
 
 static char *without_suffix(struct arena *arena, const char *name)
@@ -45,6 +46,7 @@ static bool add_node(struct reader *reader, const struct fields *fields)
                                .op = arena_string(arena, fields->op, strlen(fields->op)),
                                .provider =
                                    arena_string(arena, fields->provider, strlen(fields->provider)),
+                               .reads_float32 = fields->reads_float32,
                                .thread = (int64_t)fmin(fabs(fields->thread), 1e18),
                                .run = profile->runs.count,
                                .start = fields->start,
@@ -89,12 +91,14 @@ static const char *string_in(const json_t *object, const char *key)
 static struct fields fields_of(const json_t *event)
 {
     const json_t *arguments = json_object_get(event, "args");
+    const json_t *first_input = json_array_get(json_object_get(arguments, "input_type_shape"), 0);
     return (struct fields){ .category = string_in(event, "cat"),
                             .name = string_in(event, "name"),
                             .literal_name = string_in(event, "name"),
                             .op = string_in(arguments, "op_name"),
                             .provider = string_in(arguments, "provider"),
                             .parent = string_in(arguments, "parent_name"),
+                            .reads_float32 = json_object_get(first_input, "float") != NULL,
                             .thread = json_number_value(json_object_get(event, "tid")),
                             .start = json_number_value(json_object_get(event, "ts")),
                             .duration = json_number_value(json_object_get(event, "dur")) };

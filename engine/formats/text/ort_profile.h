@@ -11,6 +11,7 @@ struct ort_event {
      * `dir\new` may mean either. */
     const char *literal_name;
     const char *op, *provider;
+    bool reads_float32; /* as its first input */
     int64_t thread;
     size_t run;
     double start, duration; /* on the host, with the nodes inside it */

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -196,7 +197,9 @@ def _field(number: int, payload: bytes) -> bytes:
 
 
 class Model(Session):
-    def __init__(self, source: Source, options: dict[str, Any], saves: str = "") -> None:
+    def __init__(
+        self, source: Source, options: dict[str, Any], saves: str = "", profiles: bool = False
+    ) -> None:
         """`saves` keeps the optimised "model" in memory, or its "graph" without large weights."""
         self.options = options
         self.folder = source.folder or os.path.dirname(source.path) or "."
@@ -209,7 +212,26 @@ class Model(Session):
             nowhere = self.files.enter_context(os.fdopen(os.open(os.devnull, os.O_WRONLY), "wb"))
             key = "session.optimized_model_external_initializers_file_name"
             settings.add_session_config_entry(key, str(nowhere.fileno()))
+        if profiles:
+            self._load_for_profiling(source, settings)
+            return
+        # Idle threads would spin against ours, and against those of every other open session.
+        settings.add_session_config_entry("session.force_spinning_stop", "1")
         self.session = _load(source, settings, options)
+
+    def _load_for_profiling(self, source: Source, settings: Any) -> None:
+        """It opens its profile's file at once, so the file needs no name from then on."""
+        with tempfile.TemporaryDirectory(prefix="onnxview-") as folder:
+            settings.enable_profiling = True
+            settings.profile_file_prefix = os.path.join(folder, "profile")
+            self.session = _load(source, settings, self.options)
+            (name,) = os.listdir(folder)
+            descriptor = os.open(os.path.join(folder, name), os.O_RDONLY)
+            self.saved = self.files.enter_context(os.fdopen(descriptor, "rb"))
+
+    def profile_path(self) -> str:
+        self.session.end_profiling()
+        return self.saved_path()
 
     def saved_path(self) -> str:
         return f"/proc/{os.getpid()}/fd/{self.saved.fileno()}"

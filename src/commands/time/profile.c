@@ -1,9 +1,11 @@
 /* Commands that measure time. */
 #include <string.h>
 
+#include "engine/analysis/profile/runtime_profile.h"
 #include "engine/analysis/profile/trace.h"
 #include "src/commands/arguments.h"
 #include "src/commands/parts.h"
+#include "src/commands/runtime_options.h"
 #include "src/commands/time/profile_report.h"
 
 enum { MOST_RUNS = 100000 };
@@ -12,6 +14,7 @@ struct request {
     int64_t runs;
     enum grouping grouping;
     const char *import, *csv;
+    const struct backend_kind *runtime;
 };
 
 static bool take_runs(struct invocation *invocation, int64_t *runs)
@@ -22,6 +25,16 @@ static bool take_runs(struct invocation *invocation, int64_t *runs)
                        invocation->command->name, MOST_RUNS));
 }
 
+static const struct backend_kind *take_runtime(struct invocation *invocation)
+{
+    char *word = invocation->arguments;
+    const struct backend_kind *kind =
+        backend_find(label_printf("%.*s", (int)(word_end(word) - word), word).text);
+    if (kind)
+        take_word(invocation);
+    return kind;
+}
+
 /* Its words may come in any order. */
 static bool take_request(struct invocation *invocation, struct request *request)
 {
@@ -30,9 +43,11 @@ static bool take_request(struct invocation *invocation, struct request *request)
         return false;
     for (const char *before = NULL; before != invocation->arguments;) {
         before = invocation->arguments;
+        if (!request->runtime && !request->import)
+            request->runtime = take_runtime(invocation);
         if (!request->runs && !take_runs(invocation, &request->runs))
             return false;
-        if (!request->import && take_keyword(invocation, "import")) {
+        if (!request->import && !request->runtime && take_keyword(invocation, "import")) {
             const char *file = take_word(invocation);
             if (!file)
                 return fail_usage(invocation);
@@ -44,7 +59,12 @@ static bool take_request(struct invocation *invocation, struct request *request)
                                 : take_keyword(invocation, "scope") ? BY_SCOPE
                                                                     : BY_NODE;
     }
-    return expect_no_more(invocation);
+    if (request->runtime && !request->runtime->profiles)
+        return error_fail(invocation->error, ERROR_USAGE,
+                          "%s gives no times for its kernels; `profile ort` does",
+                          request->runtime->title);
+    return expect_no_more(invocation) &&
+           (request->runtime || expect_no_runtime_options(invocation));
 }
 
 static bool profile_command(struct invocation *invocation)
@@ -55,17 +75,31 @@ static bool profile_command(struct invocation *invocation)
     struct error *error = invocation->error;
     struct ort_profile other = { 0 };
     struct profile ours;
-    struct imported imported;
-    bool ok =
-        (!request.import || ort_profile_read(&other, request.import, error)) &&
-        profile_measure(invocation->debugger, (int)request.runs, invocation->arena, &ours, error) &&
-        (!request.import || imported_join(&other, invocation->debugger->runtime->program, &ours,
-                                          invocation->arena, &imported, error)) &&
-        reply_profile(invocation, &ours, request.import ? &imported : NULL, request.grouping) &&
-        (!request.csv || profile_write_csv(invocation->reply, request.csv, error));
+    struct imported imported = { 0 };
+    struct backend backend;
+    struct label version;
+    struct debugger *debugger = invocation->debugger;
+    struct arena *arena = invocation->arena;
+    bool ok = (!request.import || ort_profile_read(&other, request.import, error)) &&
+              (!request.runtime || open_runtime(invocation, request.runtime, &backend, &version)) &&
+              profile_measure(debugger, (int)request.runs, arena, &ours, error) &&
+              (!request.import ||
+               runtime_profile_import(debugger->runtime, &ours, &other, arena, &imported, error)) &&
+              (!request.runtime || runtime_profile_measure(debugger, &backend, &ours, &other, arena,
+                                                           &imported, &invocation->notes, error)) &&
+              reply_profile(invocation, &ours, request.import || request.runtime ? &imported : NULL,
+                            request.grouping) &&
+              (!request.csv || profile_write_csv(invocation->reply, request.csv, error));
     if (ok && other.runs.count == 1)
         text_add(&invocation->notes,
                  "onnxruntime's profile has only one run, so its times include warming up\n");
+    if (ok && imported.launches_only)
+        text_add(&invocation->notes,
+                 "the profile has no Kernel events, so on the GPU its times are only those of "
+                 "launching each node, and say nothing of its work; they need an onnxruntime that "
+                 "was built with GPU profiling\n");
+    if (ok && request.runtime)
+        reply_string(invocation->reply, "version", version.text);
     ort_profile_free(&other);
     return ok;
 }
@@ -135,18 +169,20 @@ static bool trace_command(struct invocation *invocation)
 
 const struct command profile_commands[] = {
     { .name = "profile",
-      .usage = "[import FILE] [RUNS] [op|scope]",
-      .options = OPTIONS({ "--csv", "FILE" }),
+      .usage = "[ort|import FILE] [RUNS] [op|scope]",
+      .options = OPTIONS({ "--csv", "FILE" }, RUNTIME_OPTIONS),
       .summary = "time every node",
       .help =
           "Warms up, runs RUNS passes of its own, and shows the median time of each node, "
           "operator or scope, with its speed as a share of what this machine can compute or copy. "
+          "With ort, it also times onnxruntime, shows which of our nodes became each of its "
+          "kernels, and says what was fused, what ran in float32 and what fell back to the CPU. "
           "With import, a profile that onnxruntime wrote stands beside ours. "
           "--csv also writes every row to a file. The run stays where it is.",
       .example = "profile 5 op",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_FILES,
-      .words = "op scope import",
+      .words = "op scope import ort",
       .view = "Profile",
       .handler = profile_command },
     { .name = "bench",

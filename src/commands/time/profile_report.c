@@ -24,6 +24,11 @@ enum { MOST_SHOWN = 25, MOST_LEFT_OVER = 8, LEAST_NAME = 12, NUMBERS_WIDTH = 48 
 #define BOTH_COLUMNS \
     "\v{@time}{ms:ms}{@}\v{share:percent}\v{@time}{imported_ms:ms}{@}\v{imported_gpu_ms:ms}\v{_" \
     "ratio}"
+#define BOTH_SUMMARY \
+    FATES_LAYOUT \
+    "{?On none of our nodes: {_left_count:+kernel}, {_left_ms:ms}\n{_left_over:lines}?}" \
+    "{@bold}{total_ms:ms}{@} a pass in onnxview, the median of {runs} on {threads:+thread}\n" \
+    "{imported}; {joined_share:percent} of its kernels' time is on our nodes\n"
 #define NODE_LABEL "\t{@dim}{_id}{@}\t{@op}{_op}{@}\t{_name}"
 #define GROUP_LABEL "\v{@dim}{nodes}{@}\t{@op}{_name}{@}"
 
@@ -33,7 +38,9 @@ struct line {
     const char *group;
     int64_t nodes;
     bool has_other;
-    struct imported_row other;
+    struct imported_row other; /* with the times of all the kernels that count here */
+    double fused_millis;       /* ours, of the other nodes of its kernel */
+    const struct node *fused_into;
 };
 
 struct report {
@@ -128,12 +135,14 @@ static void add_times(struct reply *object, const struct report *report, const s
     }
     reply_speed(object, row, report->roofline);
     reply_int(object, "live_bytes", row->live_bytes);
+    if (line->fused_into)
+        reply_node(object, "fused_into", line->fused_into, "");
     if (!line->has_other)
         return;
     add_other(object, report, &line->other);
     double other = line->other.gpu_millis > 0 ? line->other.gpu_millis : line->other.millis;
-    if (other > 0 && row->calls)
-        reply_printf(object, "_ratio", "%.2f", row->millis / other);
+    if (other > 0 && row->calls && !report->imported->launches_only)
+        reply_printf(object, "_ratio", "%.2f", (row->millis + line->fused_millis) / other);
 }
 
 /* The end of a long name, which is what tells it from its neighbours. */
@@ -161,6 +170,15 @@ static int slowest_first(const void *a, const void *b)
     return x->sum.node ? x->sum.node->id - y->sum.node->id : strcmp(x->other.name, y->other.name);
 }
 
+static int slowest_of_theirs_first(const void *a, const void *b)
+{
+    const struct line *x = a, *y = b;
+    double difference = y->other.gpu_millis != x->other.gpu_millis
+                            ? y->other.gpu_millis - x->other.gpu_millis
+                            : y->other.millis - x->other.millis;
+    return difference != 0 ? (difference > 0 ? 1 : -1) : slowest_first(a, b);
+}
+
 /* A line for each of our nodes, and then for each of the other side's that is left over. */
 static bool make_lines(struct report *report, const struct profile *profile)
 {
@@ -180,8 +198,17 @@ static bool make_lines(struct report *report, const struct profile *profile)
     for (size_t i = 0; i < other_count; i++) {
         const struct imported_row *row = &report->imported->rows[i];
         struct line *line = row->node ? by_id[row->node->id] : &report->lines[report->count++];
+        struct imported_row before = line->other;
+        if (!line->has_other || row->nodes.count)
+            line->other = *row;
         line->has_other = true;
-        line->other = *row;
+        line->other.millis = before.millis + row->millis;
+        line->other.gpu_millis = before.gpu_millis + row->gpu_millis;
+        for (size_t j = 0; j < row->nodes.count; j++) {
+            struct line *part = by_id[row->nodes.items[j]->id];
+            part->fused_into = part == line ? NULL : row->node;
+            line->fused_millis += part == line ? 0 : part->sum.millis;
+        }
     }
     qsort(report->lines + profile->row_count, report->count - profile->row_count,
           sizeof *report->lines, slowest_first);
@@ -289,12 +316,18 @@ static void add_imported(const struct report *report, size_t first)
     struct reply *reply = report->invocation->reply;
     struct reply *object = reply_object(reply, "imported",
                                         "{@bold}{total_ms:ms}{@} a pass in onnxruntime, the median "
-                                        "of {runs}; {joined:+node} joined by name");
+                                        "of {runs}");
     size_t count = report->count - first;
     reply_real(object, "total_ms", imported->total_millis);
     reply_int(object, "runs", (int64_t)imported->runs);
     reply_int(object, "joined", (int64_t)(imported->row_count - count));
-    reply_string(reply, "_other", imported->has_gpu ? "ORT host" : "onnxruntime");
+    reply_bool(object, "launches_only", imported->launches_only);
+    const char *title = imported->launches_only ? "ORT launch"
+                        : imported->has_gpu     ? "ORT host"
+                                                : "onnxruntime";
+    reply_string(reply, "_other", title);
+    reply_string(reply, "_host", imported->has_gpu ? NULL : title);
+    reply_bool(reply, "_is_live", imported->is_live);
     reply_string(reply, "_gpu", imported->has_gpu ? "ORT GPU" : NULL);
 
     struct reply *all = reply_list(object, "left_over"), *shown = reply_list(reply, "_left_over");
@@ -378,12 +411,20 @@ bool reply_profile(struct invocation *invocation, const struct profile *profile,
         return error_no_memory(invocation->error);
     if (imported)
         add_imported(&report, profile->row_count);
+    if (imported && !reply_kernels(invocation, profile, imported))
+        return error_no_memory(invocation->error);
+    bool is_live = imported && imported->is_live;
+    if (is_live && grouping == BY_NODE) {
+        reply_layout(reply, KERNELS_LAYOUT BOTH_SUMMARY);
+        return true;
+    }
 
     if (grouping == BY_NODE)
         report.count = profile->row_count;
     else if (!merge_lines(&report))
         return error_no_memory(invocation->error);
-    qsort(report.lines, report.count, sizeof *report.lines, slowest_first);
+    qsort(report.lines, report.count, sizeof *report.lines,
+          is_live ? slowest_of_theirs_first : slowest_first);
     (grouping == BY_NODE ? add_slowest : add_groups)(&report);
 
     const char *layout = arena_printf(
@@ -399,10 +440,7 @@ bool reply_profile(struct invocation *invocation, const struct profile *profile,
         "{?{_any_kept:flag}Not in a pass: {once_ms:ms} for {kept:+node} that read only weights, "
         "whose results are kept\n?}"
         "{?{@warning}{_others:+node} fell back to the CPU{@}: {_operators}\n?}",
-        imported ? "{?Only in onnxruntime, renamed, fused or added: {_left_count:+node}, "
-                   "{_left_ms:ms}\n{_left_over:lines}?}"
-                   "{@bold}{total_ms:ms}{@} a pass in onnxview, the median of {runs} on "
-                   "{threads:+thread}\n{imported}\n"
+        imported ? BOTH_SUMMARY
                  : ROOFLINE_LAYOUT
             "{?Results take {live_bytes:bytes} at most, at {peak}\n?}"
             "{@bold}{total_ms:ms}{@} a pass, the median of {runs} on {threads:+thread}\n");

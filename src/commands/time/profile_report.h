@@ -18,6 +18,17 @@ void reply_device(struct reply *object, const struct profile_row *row);
 void reply_speed(struct reply *object, const struct profile_row *row,
                  const struct roofline *roofline);
 
+/* Adds kernels, joined_share, and what KERNELS_LAYOUT and FATES_LAYOUT show. False means no memory.
+ */
+bool reply_kernels(struct invocation *invocation, const struct profile *profile,
+                   const struct imported *imported);
+
+#define KERNELS_LAYOUT \
+    "\v{@dim}{?{_gpu}?}{?{_host}?}{@}\v{@dim}share{@}\v{@dim}onnxview{@}\t{@dim}kernel{@}\t{@dim}" \
+    "our nodes{@}\n" \
+    "{_kernel_table:lines}{?{@dim}and {_more_kernels} faster{@}\n?}"
+#define FATES_LAYOUT "{_fates:lines}"
+
 /* `imported` may be NULL. */
 bool reply_profile(struct invocation *invocation, const struct profile *profile,
                    const struct imported *imported, enum grouping grouping);

@@ -240,7 +240,7 @@ def test_import_reads_names_that_break_the_json_and_a_file_that_is_cut(loop, pyt
     assert reply["imported"]["runs"] == 2
 
 
-def test_import_shows_what_optimisation_left_over_and_finds_inlined_nodes(tmp_path):
+def test_import_finds_renamed_and_inlined_nodes(tmp_path):
     opsets = [helper.make_opsetid("", 21)]
     function = helper.make_function(
         "d", "F", ["p"], ["q"], [node("Sin", "p", "q", name="s")], opsets
@@ -257,11 +257,11 @@ def test_import_shows_what_optimisation_left_over_and_finds_inlined_nodes(tmp_pa
     model = save(tmp_path, proto)
     command = f"profile import {their_profile(model, level=1)} 1"
     (reply,) = ask(model, f"{command} op --csv {tmp_path / 'both.csv'}", options=SMALL)
-    (fused,) = reply["imported"]["left_over"]
-    assert fused["imported_op"] == "Gemm"
-    assert [key for key, row in by_id(reply).items() if "imported_ms" in row] == ["#2/#0"]
+    assert reply["imported"]["left_over"] == []
+    joined = {key: row["imported_op"] for key, row in by_id(reply).items() if "imported_ms" in row}
+    assert joined == {"#0": "Gemm", "#2/#0": "Sin"}
     rows = {row["name"]: row for row in csv.DictReader((tmp_path / "both.csv").open())}
-    assert float(rows["Gemm"]["onnxruntime_ms"]) == approx(fused["imported_ms"])
+    assert float(rows["MatMul"]["onnxruntime_ms"]) == approx(by_id(reply)["#0"]["imported_ms"])
 
     lines = show(model, command, "profile 1", "bench bias 1").stdout.splitlines()
     assert lines[0].split()[:3] == ["onnxview", "share", "onnxruntime"]
