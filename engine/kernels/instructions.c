@@ -6,8 +6,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+int arch_prctl(int request, unsigned long value); /* the C library has it, but no header does */
 #endif
 
 static const char *const names[INSTRUCTIONS_COUNT] = {
@@ -28,7 +28,7 @@ static bool obtain_amx(void)
     return __builtin_cpu_supports("avx512vnni") &&
            __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
            (edx & AMX_TILE_AND_INT8) == AMX_TILE_AND_INT8 &&
-           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+           arch_prctl(REQUEST_PERMISSION, TILE_DATA) == 0;
 }
 #endif
 

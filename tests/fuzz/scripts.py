@@ -218,6 +218,8 @@ SCRIPTS = {
         open ports.onnx
         input picture=rgb.png --imagenet
         input picture=inks.jpg --bgr --resize bilinear --layout nchw --scale 1/255 --mean 1,2,3
+        !input picture=rgb.png --crop 0.875
+        dim width=4
         input picture=rgb.png --crop 0.875 --no-exif
         input picture=rgb.png --letterbox
         input grey=P.bmp

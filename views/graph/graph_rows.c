@@ -54,7 +54,7 @@ static void tally_items(struct screen *screen)
     struct tally *tallies = graph_view_of(screen)->tallies;
     memset(tallies, 0, outline->items.count * sizeof *tallies);
     mark_findings(screen);
-    bool ours = !(graph_view_of(screen)->shows_other_times &= graph_other_times(screen) != NULL);
+    bool ours = !graph_view_of(screen)->shows_other_times || !graph_other_times(screen);
     for (size_t id = 0; id < snapshot->model->nodes.count; id++) {
         const struct node_state *state = &snapshot->nodes[id];
         struct tally *tally = &tallies[outline->of_node[id]];

@@ -274,7 +274,7 @@ static bool handle(struct screen *screen, enum request request)
         graph->outline.stale = true;
         break;
     case REQUEST_OTHER_TIMES:
-        graph->shows_other_times = !graph->shows_other_times;
+        graph->shows_other_times = !graph->shows_other_times || !graph_other_times(screen);
         graph->tallied = false;
         if (!graph_other_times(screen))
             screen_send(screen, JOB_COMMAND, "profile ort");

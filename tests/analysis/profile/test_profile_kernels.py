@@ -43,7 +43,9 @@ def profile(model, command="profile ort 2", python=sys.executable):
 
 
 def groups_of(reply):
-    return sorted([x["id"] for x in kernel["nodes"]] for kernel in reply["kernels"] if kernel["nodes"])
+    return sorted(
+        [x["id"] for x in kernel["nodes"]] for kernel in reply["kernels"] if kernel["nodes"]
+    )
 
 
 @both_versions
@@ -111,10 +113,15 @@ def test_it_says_which_quantised_nodes_run_in_float(tmp_path):
     reply = profile(model)
     assert [kernel["op"] for kernel in reply["kernels"] if kernel["in_float"]] == ["Sin"]
     assert ["#1", "#2", "#3", "#4"] in groups_of(reply)
-    assert next(row for row in reply["nodes"] if row["node"]["id"] == "#3")["imported_op"] == "QLinearMatMul"
+    assert (
+        next(row for row in reply["nodes"] if row["node"]["id"] == "#3")["imported_op"]
+        == "QLinearMatMul"
+    )
     text = show(model, "profile ort 1", options=("--python", sys.executable)).stdout
     assert "In float32" in text
-    assert "QLinearMatMul from DequantizeLinear + DequantizeLinear + MatMul + QuantizeLinear" in text
+    assert (
+        "QLinearMatMul from DequantizeLinear + DequantizeLinear + MatMul + QuantizeLinear" in text
+    )
 
 
 def test_a_float16_node_that_runs_in_float32_gets_the_time_of_its_casts(tmp_path):
