@@ -20,12 +20,13 @@ TARGET ALWAYS_INLINE void NAMED(expand_span)(FLOATS *expanded, const float *a, F
         if (tile->zeros)
             zeros[v] = TO_FLOATS(NAMED(widen)(tile->zeros + at + v * WIDTH));
     }
+    const int per_word = 32 / bits;
     ROLLED
-    for (int64_t row = 0; row < tile->span; row += 32 / bits, words += CODE_COLUMNS) {
+    for (int64_t row = 0; row < tile->span; row += per_word, words += CODE_COLUMNS) {
         WORDS both[2] = { WORDS_AT(words), WORDS_AT(words + WIDTH) };
         fetch_ahead(ahead);
         UNROLLED
-        for (int i = 0; i < 32 / bits; i++) {
+        for (int i = 0; i < per_word; i++) {
             UNROLLED
             for (int v = 0; v < 2; v++) {
                 WORDS codes = both[v] >> (i % 4 * 8 + i / 4 * bits) & ((1U << bits) - 1);
