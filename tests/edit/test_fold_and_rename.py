@@ -1,4 +1,4 @@
-"""Folding an If, and the names that lie outside the nodes."""
+"""Ifs, names that lie outside the nodes, and the slips of a model that was written by hand."""
 
 import numpy as np
 import onnx
@@ -96,6 +96,34 @@ def test_fix_gives_a_split_its_count(tmp_path):
     text = "g (float[1,4] x) => (float[1,2] y, float[1,2] z) { y, z = Split <axis = 1> (x) }"
     _, saved = edit(tmp_path, parse(text, 18), "fix")
     np.testing.assert_array_equal(run(saved, x=X), run(parse(text, 13), x=X))
+
+
+def test_fix_mends_slips_of_the_hand(tmp_path):
+    text = "g (float[1,4] x) => (float[1,4] y) { y = Elu <alpha = %s> (x) }"
+    model = parse(text % "2")
+    model.graph.output[0].type.tensor_type.elem_type = 0
+    _, saved = edit(tmp_path, model, "fix")
+    np.testing.assert_array_equal(run(saved, x=X), run(parse(text % "2.0"), x=X))
+
+
+def test_branches_must_agree_on_a_type(tmp_path):
+    model = parse("""g (float[2] x, bool c) => (float[2] y) {
+        y = If(c) <then_branch = t () => (float[2] p) { p = Relu(x) },
+                   else_branch = e () => (float16[2] q) { q = Cast <to = 10> (x) }> }""")
+    with pytest.raises(onnx.shape_inference.InferenceError):
+        onnx.checker.check_model(model, full_check=True)
+    (reply,) = ask(save(tmp_path, model), "check", code=1)
+    assert [finding["code"] for finding in reply["findings"]] == ["type-mismatch"]
+
+
+def test_fix_does_not_hide_a_carried_value_of_two_types(tmp_path):
+    model = parse("""g (float[2] x, int64 n, bool c) => (float[2] y) {
+        y = Loop(n, c, x) <body = b (int64 i, bool k, float[2] v) => (bool l, float16[2] w) {
+            l = Identity(k)  w = Cast <to = 10> (v) }> }""")
+    with pytest.raises(onnx.shape_inference.InferenceError):
+        onnx.checker.check_model(model, full_check=True)
+    _, reply = ask(save(tmp_path, model), "fix", "check", options=["--keep-going"], code=1)
+    assert any("hands it on" in finding["message"] for finding in reply["findings"])
 
 
 def test_feeds_of_a_cache_are_one_row(tmp_path):

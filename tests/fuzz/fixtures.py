@@ -74,12 +74,14 @@ def flow(step=0.5):
 
 def frozen():
     """Traced at a batch of 1."""
+    branch = make_graph([node("Abs", "n", "t")], "", {"t": (F32, None)})
     nodes = [
         node("Concat", "token x", "c", axis=1),
         node("Reshape", "c flat", "r"),
-        node("Neg", "r", "y"),
+        node("Neg", "r", "n"),
+        node("If", "on", "y", then_branch=branch, else_branch=branch),
     ]
-    weights = {"token": floats(1, 1), "flat": np.array([1, -1])}
+    weights = {"token": floats(1, 1), "flat": np.array([1, -1]), "on": np.array(True)}
     return make_model(nodes, {"x": (F32, [1, 2])}, {"y": (F32, [1, 3])}, weights)
 
 

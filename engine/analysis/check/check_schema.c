@@ -169,6 +169,49 @@ static void check_types(struct node_check *check)
         ok = check_type(check, true, i, bound);
 }
 
+/* Whichever branch a run takes, an output has one type. */
+static void check_branch_types(struct node_check *check)
+{
+    const struct node *node = check->node;
+    if (!program_has(check->facts->program, node, TRAIT_BRANCHES) || node->subgraph_count != 2)
+        return;
+    const struct graph *a = node->subgraphs[0], *b = node->subgraphs[1];
+    for (int i = 0; i < a->output_count && i < b->output_count && i < node->output_count; i++) {
+        enum dtype first = check->facts->of[a->outputs[i]->id].dtype,
+                   second = check->facts->of[b->outputs[i]->id].dtype;
+        if (!first || !second || first == second)
+            continue;
+        struct error error;
+        error_set(&error, ERROR_TYPE,
+                  "output %d is %s in %s and %s in %s, and they must have one type", i,
+                  dtype_name(first), a->attribute, dtype_name(second), b->attribute);
+        report(check, node->outputs[i], &error);
+    }
+}
+
+/* A Loop's body hands a carried value on in the type in which it started. Its first output is the
+ * condition, and the Loop's first inputs are the count and the condition. */
+static void check_carried_types(struct node_check *check)
+{
+    const struct node *node = check->node;
+    const struct graph *body = node->subgraph_count == 1 ? node->subgraphs[0] : NULL;
+    for (int i = 2; body && i < node->input_count && i <= body->output_count; i++) {
+        const struct schema_port *port = schema_input(check->schema, i);
+        if (!node->inputs[i] || !port || strcmp(port->name, "v_initial") != 0)
+            continue;
+        const struct edge *next = body->outputs[i - 1];
+        enum dtype first = check->facts->of[node->inputs[i]->id].dtype,
+                   later = check->facts->of[next->id].dtype;
+        if (!first || !later || first == later)
+            continue;
+        struct error error;
+        error_set(&error, ERROR_TYPE,
+                  "\"%s\" is %s, and the body hands it on as \"%s\", which is %s",
+                  node->inputs[i]->name, dtype_name(first), next->name, dtype_name(later));
+        report(check, node->inputs[i], &error);
+    }
+}
+
 static bool imports(const struct model *model, const char *domain)
 {
     for (int i = 0; i < model->opset_count; i++)
@@ -249,6 +292,8 @@ void check_schemas(const struct facts *facts, struct findings *findings)
         check_attributes(&check);
         check_arity(&check);
         check_types(&check);
+        check_carried_types(&check);
+        check_branch_types(&check);
     }
     table_free(&seen);
 }

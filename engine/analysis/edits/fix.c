@@ -35,6 +35,7 @@ static const struct remedy {
     { FINDING_INVALID_GRAPH, &repair_outer_output, NULL },
     { FINDING_BAD_ATTRIBUTE, &repair_moved_attribute, NULL },
     { FINDING_BAD_ATTRIBUTE, &repair_output_count, "num_outputs" },
+    { FINDING_BAD_ATTRIBUTE, &repair_whole_floats, NULL },
     { FINDING_TYPE_MISMATCH, &repair_cast, NULL },
     { FINDING_TYPE_MISMATCH, &repair_constant_type, NULL },
     { FINDING_TRAINING_MODE, &repair_dropout, NULL },
@@ -42,6 +43,7 @@ static const struct remedy {
     { FINDING_BAKED_DIMENSION, &repair_frozen_axis, NULL },
     { FINDING_TYPE_MISMATCH, &repair_declaration, "is declared as" },
     { FINDING_INVALID_GRAPH, &repair_declaration, "is declared as" },
+    { FINDING_INVALID_GRAPH, &repair_declaration, "no valid element type" },
     { FINDING_NONSTANDARD, &repair_declaration, "is declared as" },
     { FINDING_DECLARED_SHAPE, &repair_declaration, NULL },
 };

@@ -24,7 +24,7 @@ extern const struct repair repair_order, repair_node_names, repair_redefinition,
 
 /* versions.c */
 extern const struct repair repair_imports, repair_ir_version, repair_moved_attribute,
-    repair_output_count;
+    repair_output_count, repair_whole_floats;
 
 /* types.c */
 extern const struct repair repair_cast, repair_constant_type, repair_declaration,

@@ -118,7 +118,7 @@ const struct repair repair_constant_type = { .does = "convert the constant for t
 static bool is_misdeclared(const struct facts *facts, const struct node *node,
                            const struct edge *edge)
 {
-    if (!edge || !edge->declared || edge->producer != node ||
+    if (!edge || !edge->declared || (node && edge->producer != node) ||
         (edge->kind == EDGE_INPUT && !edge->graph->owner) || (node && facts->problems[node->id]))
         return false;
     const struct fact *fact = &facts->of[edge->id];

@@ -168,3 +168,50 @@ static void give_output_count(struct edit *edit, const struct node *node, const 
 const struct repair repair_output_count = { .does = "set num_outputs to the number of its outputs",
                                             .applies = lacks_output_count,
                                             .make = give_output_count };
+
+/* An integer where the schema wants a float, as Python's `alpha=1` gives. A float holds it exactly.
+ */
+static bool is_whole_float(const struct node *node, const struct attribute *attribute)
+{
+    enum { MOST_EXACT = 1 << 24 };
+    const struct schema *schema = schema_of(node);
+    const struct schema_attribute *known =
+        schema ? schema_attribute(schema, attribute->name) : NULL;
+    for (size_t i = 0; i < node->proto->n_attribute; i++)
+        if (node->proto->attribute[i]->ref_attr_name && *node->proto->attribute[i]->ref_attr_name)
+            return false;
+    return known && known->kind == ATTRIBUTE_FLOAT && attribute->kind == ATTRIBUTE_INT &&
+           attribute->ints[0] >= -MOST_EXACT && attribute->ints[0] <= MOST_EXACT;
+}
+
+static bool has_whole_float(const struct facts *facts, const struct node *node,
+                            const struct edge *edge)
+{
+    (void)facts;
+    (void)edge;
+    for (int i = 0; node && i < node->attribute_count; i++)
+        if (is_whole_float(node, &node->attributes[i]))
+            return true;
+    return false;
+}
+
+static void make_floats(struct edit *edit, const struct node *node, const struct edge *edge)
+{
+    (void)edge;
+    for (int i = 0; i < node->attribute_count; i++) {
+        const struct attribute *old = &node->attributes[i];
+        Onnx__AttributeProto *attribute =
+            is_whole_float(node, old)
+                ? edit_set_attribute(edit, edit_node(edit, node), old->name,
+                                     ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT)
+                : NULL;
+        if (attribute) {
+            attribute->has_f = true;
+            attribute->f = (float)old->ints[0];
+        }
+    }
+}
+
+const struct repair repair_whole_floats = { .does = "write the integer as a float",
+                                            .applies = has_whole_float,
+                                            .make = make_floats };
