@@ -147,5 +147,30 @@ FAULTS = {
         g (float[1,2,64] x, float[1,2,64] z) => (float[1,2,64] y) {
             a = Add (x, z) y = LayerNormalization (a, g, b) }""",
         {"g": np.ones(64, "f"), "b": np.zeros(64, "f")}, {"x": floats(1, 2, 64) + 3000}),
+    "two quantisations less than a step apart": Fault(
+        "1.26", "differs", "optimizer", "#0 #1 #2 #3", """
+        g (float[8,8] x) => (float[8,8] y) <float a = {0.05}, float b = {0.3}, uint8 z = {128}> {
+            q = QuantizeLinear (x, a, z) d = DequantizeLinear (q, a, z)
+            r = QuantizeLinear (d, b, z) e = DequantizeLinear (r, b, z) y = Transpose (e) }"""),
+    "two quantisations behind a clip": Fault("1.26", "differs", "optimizer", "#0 #1 #2 #3", """
+        g (float[64] x) => (float[64] y) <float a = {0.05}, float b = {0.3}, uint8 z = {128}> {
+            q = QuantizeLinear (x, a, z) d = DequantizeLinear (q, a, z)
+            r = QuantizeLinear (d, b, z) e = DequantizeLinear (r, b, z) y = Clip (e, a) }"""),
+    "long sum that looks like bfloat16": Fault("1.26", "differs", "kernel", "#0", """
+        g (float[4000,1000] x) => (float[1,1] y) { y = ReduceSum (x) }""",
+        inputs={"x": np.broadcast_to(np.float32(0.1), (4000, 1000))}),
+    "reshapes that allow zero": Fault("1.26", "differs", "optimizer", "#0 #1", """
+        g (float[0,6,2] x) => (float[?,?,?] y) <int64[3] a = {3, 2, -1}, int64[3] b = {0, 0, 3}> {
+            m = Reshape (x, a) y = Reshape <allowzero = 1> (m, b) }"""),
+    "sum into a norm of two axes": Fault("1.32", "differs", "optimizer", "#0 #1", """
+        g (float[1,4,4] x, float[1,4,4] z) => (float[1,4,4] y) {
+            a = Add (x, z) y = LayerNormalization <axis = 1> (a, g, b) }""",
+        {"g": np.ones(4, "f"), "b": floats(4)}),
+    "relu into a negative scale": Fault("1.32", "differs", "optimizer", "#0 #1", """
+        g (float[64] x) => (float[64] y) <float s = {-0.02}, uint8 z = {0}> {
+            r = Relu (x) q = QuantizeLinear (r, s, z) y = DequantizeLinear (q, s, z) }"""),
+    "dilated pool of the same size": Fault("1.32", "differs", "kernel", "#0", """
+        g (float[1,1,5] x) => (float[?,?,?] y) {
+            y = MaxPool <kernel_shape = [2], dilations = [2], auto_pad = "SAME_UPPER"> (x) }"""),
 }
 # fmt: on

@@ -287,3 +287,19 @@ def test_a_fault_as_small_as_a_step_is_not_taken_for_a_tie(tmp_path):
     model = make_model(nodes, {"x": floats(1, 1, 3)}, "y", weights, opset=17)
     (reply,) = diff_of(tmp_path, model, "input x=[[[-1,-1,-1]]]", "diff ort", options=OLD)
     assert ids(reply) == "#0 #1" and reply["outputs"][0]["max_abs"] == 1
+
+
+def test_notes_tell_of_a_second_fault_and_of_edits(tmp_path):
+    path, _ = FAULTS["sum into a norm of two axes"].write(tmp_path)
+    model = onnx.load(path)
+    model.graph.initializer.append(to_tensor(floats(4), "v"))
+    model.graph.input.append(onnx.helper.make_tensor_value_info("square", F32, [4, 4]))
+    model.graph.node.extend(
+        [node("Transpose", "square", "t", perm=[1, 0]), node("MatMul", "t v", "u")]
+    )
+    model.graph.output.append(onnx.ValueInfoProto(name="u"))
+    commands = f"open {save(tmp_path, model)}\ndiff ort\nedit rename a sum\ndiff ort\n"
+    result = onnxview(*NEW, stdin=commands)
+    said = result.stdout + result.stderr
+    assert said.count("a second fault, at #3 MatMul; `--disable SkipLayerNormFusion`") == 2
+    assert said.count("the cure was tried on the edited model") == 1

@@ -7,6 +7,7 @@
 /* An error that falls to a tenth is explained, though it may be over tolerance still: two runs that
  * round alike fall out of step wherever a sum's order moves a number across a rounding boundary. */
 #define EXPLAINED_DB 20
+#define SAME_DB 120 /* but for the last bits of a float32 */
 
 static bool is_float32(const struct value *value)
 {
@@ -146,6 +147,25 @@ static double closeness(const struct comparison *tried, const struct comparison 
     return tried->sqnr_db >= plain->sqnr_db + EXPLAINED_DB ? tried->sqnr_db : -INFINITY;
 }
 
+/* Whether a tensor has enough different numbers that a coarser rounding cannot come near all of
+ * them by chance. */
+static bool is_varied(const struct value *value)
+{
+    enum { ENOUGH = 4 };
+    double seen[ENOUGH];
+    int count = 0;
+    if (!value_is_real(value))
+        return true;
+    for (int64_t i = 0; i < value->count && count < ENOUGH; i++) {
+        int at = 0;
+        seen[count] = tensor_f64(value, i);
+        while (at < count && seen[at] != seen[count])
+            at++;
+        count += at == count && isfinite(seen[at]);
+    }
+    return count == ENOUGH;
+}
+
 /* A runtime may hand the next node the float32 that it has shown us rounded to float16. So this
  * starts from the model's inputs. */
 static bool try_float32_throughout(const struct trial *trial, struct comparison *comparison,
@@ -179,7 +199,9 @@ bool rounding_find_cause(const struct trial *trial, struct cause *cause, struct 
             continue;
         if (!trial_compare(trial, &experiments[i].variation, &tried, error))
             return false;
-        if (closeness(&tried, &plain) > best) {
+        bool may_be_chance = (experiments[i].needs & HAS_FLOAT32) && tried.sqnr_db < SAME_DB &&
+                             !is_varied(trial->other);
+        if (!may_be_chance && closeness(&tried, &plain) > best) {
             best = closeness(&tried, &plain);
             *cause = (struct cause){ .kind = CAUSE_PRECISION, .message = experiments[i].message };
         }

@@ -39,6 +39,29 @@ static bool rounds_to_codes(const struct program *program, const struct node *no
             node->inputs[1] && program_has(program, node->inputs[1]->producer, TRAIT_DEQUANTIZES));
 }
 
+/* The step of which every element is a multiple, or 0. It lasts while elements are only moved or
+ * chosen among. */
+static double find_grid(const struct allowances *allowances, const struct edge *edge)
+{
+    const struct program *program = allowances->runtime->program;
+    const struct fact *facts = allowances->runtime->facts->of;
+    const struct node *node = edge->producer;
+    const struct history *history = &allowances->histories[edge->id];
+    if (history->step == 0 || history->coarsest != DTYPE_F32 || facts[edge->id].dtype != DTYPE_F32)
+        return 0;
+    if (program_has(program, node, TRAIT_DEQUANTIZES)) {
+        const struct fact *scale = &facts[node->inputs[1]->id];
+        return scale->rank == 0 || (scale->value && scale->value->count == 1) ? history->step : 0;
+    }
+    if (program_has(program, node, TRAIT_CASTS | TRAIT_CLAMPS))
+        return 0;
+    for (int i = 0; i < node->need_count; i++)
+        if (!dtype_is_integer(facts[node->needs[i]->id].dtype) &&
+            allowances->grids[node->needs[i]->id] != history->step)
+            return 0;
+    return history->step;
+}
+
 static bool add_node(struct allowances *allowances, struct graph_run *graph_run,
                      const struct node *node, struct error *error)
 {
@@ -75,6 +98,7 @@ static bool add_node(struct allowances *allowances, struct graph_run *graph_run,
                                 &(struct completion){ .node = node, .graph_run = graph_run },
                                 &(struct value){ .dtype = facts->of[edge->id].dtype }, error))
             return false;
+        allowances->grids[edge->id] = find_grid(allowances, edge);
     }
     return true;
 }
@@ -85,7 +109,9 @@ bool allowances_find(struct allowances *allowances, struct graph_run *graph_run,
     size_t count = allowances->runtime->model->edges.count;
     allowances->histories = ARENA_NEW(arena, struct history, count);
     allowances->roundings = ARENA_NEW(arena, int, count);
-    bool ok = (allowances->histories && allowances->roundings) || error_no_memory(error);
+    allowances->grids = ARENA_NEW(arena, double, count);
+    bool ok = (allowances->histories && allowances->roundings && allowances->grids) ||
+              error_no_memory(error);
     for (size_t i = 0; ok && i < nodes.count; i++)
         ok = add_node(allowances, graph_run, nodes.items[i], error);
     return ok;
@@ -103,4 +129,9 @@ bool allowances_get(const struct allowances *allowances, const struct edge *edge
     if (allowances->asked.given)
         *tolerance = allowances->asked;
     return !history.random;
+}
+
+double allowances_grid(const struct allowances *allowances, const struct edge *edge)
+{
+    return allowances->asked.given ? 0 : allowances->grids[edge->id];
 }

@@ -13,6 +13,7 @@ struct allowances {
     bool lenient; /* also allow for what becomes of ties that a quantisation broke the other way */
     struct history *histories;
     int *roundings; /* to codes, along the longest chain of nodes before it */
+    double *grids;
 };
 
 /* The nodes are of the graph run's graph, in the order of the run. All lives in `arena`. */
@@ -22,6 +23,9 @@ bool allowances_find(struct allowances *allowances, struct graph_run *graph_run,
 /* False where the edge cannot be judged, since it follows from random numbers. */
 bool allowances_get(const struct allowances *allowances, const struct edge *edge, enum dtype dtype,
                     struct tolerance *tolerance);
+
+/* For `struct expectation`. It is 0 unless the edge holds what was dequantised with one scale. */
+double allowances_grid(const struct allowances *allowances, const struct edge *edge);
 
 /* Whether it, or a node inside it, draws random numbers. */
 bool node_draws(const struct facts *facts, const struct node *node);

@@ -1,6 +1,7 @@
 #include "engine/analysis/runtime/backend_trial.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #include "engine/analysis/diff/verdict.h"
@@ -57,10 +58,31 @@ bool backend_trial_load(struct backend_session *session, const struct backend *b
            outcome_of_failure(backend, false, outcome, error);
 }
 
+static bool holds_floats(const struct value *value)
+{
+    return value && value->kind == VALUE_TENSOR && value->dtype == DTYPE_F32 && value->data;
+}
+
+bool expectation_is_off_grid(const struct expectation *expected, const struct value *actual)
+{
+    const double slack = 0.05; /* of a step: float32 holds those of 16-bit codes to about 0.01 */
+    if (expected->grid == 0 || !holds_floats(actual) || !holds_floats(expected->value) ||
+        actual->count != expected->value->count)
+        return false;
+    const float *ours = expected->value->data, *theirs = actual->data;
+    for (int64_t i = 0; i < actual->count; i++)
+        if (fabs(remainder((double)theirs[i] - ours[i], expected->grid)) > slack * expected->grid)
+            return true;
+    return false;
+}
+
 struct comparison expectation_compare(const struct expectation *expected,
                                       const struct value *actual)
 {
-    return compare_across(actual, expected->value, expected->tolerance, false);
+    return compare_across(actual, expected->value,
+                          expectation_is_off_grid(expected, actual) ? tolerance_for(DTYPE_F32)
+                                                                    : expected->tolerance,
+                          false);
 }
 
 static void judge(const struct backend_trial *trial, struct value *const *outputs,

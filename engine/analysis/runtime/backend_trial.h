@@ -26,6 +26,10 @@ struct outcome {
 struct expectation {
     const struct value *value; /* NULL where it is not judged */
     struct tolerance tolerance;
+
+    /* The step of a dequantised tensor, or 0. A tie that is broken the other way moves an element
+     * by whole steps, so the tolerance does not excuse a part of one. */
+    double grid;
 };
 
 /* All is by the model's input and output index. */
@@ -51,6 +55,7 @@ bool backend_trial_feed(const struct backend_session *session, const struct back
 bool outcome_of_failure(const struct backend *backend, bool loaded, struct outcome *outcome,
                         struct error *error);
 
+bool expectation_is_off_grid(const struct expectation *expected, const struct value *actual);
 struct comparison expectation_compare(const struct expectation *expected,
                                       const struct value *actual);
 

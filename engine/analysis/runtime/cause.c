@@ -55,6 +55,8 @@ static bool judge_rounding(struct search *search, const struct fault *fault,
         if (!expected->value || !edges[i]->producer ||
             expectation_compare(expected, tried->outputs[i]).agrees)
             continue;
+        if (expectation_is_off_grid(expected, tried->outputs[i]))
+            return true;
         struct trial trial = { .runtime = search->runtime,
                                .graph_run = fault->graph_run,
                                .nodes = fault->nodes,

@@ -164,12 +164,17 @@ static bool look_behind(struct search *search, struct fault *fault, const struct
     if (!(behind.nodes.items || error_no_memory(search->error)) ||
         !disable(search, &behind.backend, disabled) || !locate_fault(search, &behind, &shown))
         return false;
+    const char *without = behind.backend.options.disable;
     behind.backend = fault->backend;
     if (shown && (overlap((const void **)behind.nodes.items, behind.nodes.count,
                           (const void **)fault->nodes.items, fault->nodes.count) ||
                   !overlap((const void **)disabled.items, disabled.count,
                            (const void **)needed.items, needed.count)))
         *fault = behind;
+    else if (shown)
+        text_printf(search->notes,
+                    "the cure also covers a second fault, at %s; `--disable %s` shows that one\n",
+                    label_node(behind.nodes.items[behind.nodes.count - 1]).text, without);
     return true;
 }
 

@@ -63,6 +63,7 @@ static bool expect_outputs(struct comparer *comparer)
         allowances.lenient = true;
         allowances_get(&allowances, edge, value->dtype, &lenient[i].tolerance);
         strict[i].value = lenient[i].value = judged ? value : NULL;
+        strict[i].grid = lenient[i].grid = allowances_grid(&allowances, edge);
         comparer->random |= !judged;
     }
     search->whole.expected = strict;

@@ -238,6 +238,11 @@ static bool explain_values(struct search *search, struct graph_run **where)
         settled &= shown;
         rounds |= shown;
     }
+    for (size_t i = 0; !guilty && i < scan.doubt_count; i++) {
+        fault = fault_in(search, scan.doubts[i]);
+        if (!follow_lead(search, &fault, 0, &(bool){ false }, &guilty))
+            return false;
+    }
     if (!guilty && !settled && !search_everywhere(search, &fault, &rounds, &guilty))
         return false;
     if (!guilty && !settled && !rounds) {
@@ -260,6 +265,10 @@ static bool explain_values(struct search *search, struct graph_run **where)
 bool investigate(struct search *search, const struct error *ours, struct graph_run **where)
 {
     *where = NULL;
-    return search->outcome.kind > OUTCOME_WRONG ? explain_failure(search, ours, where)
-                                                : explain_values(search, where);
+    bool ok = search->outcome.kind > OUTCOME_WRONG ? explain_failure(search, ours, where)
+                                                   : explain_values(search, where);
+    if (ok && search->diff->cause.cure && search->debugger->edits.list.count)
+        text_add(search->notes, "the cure was tried on the edited model, so load the file that "
+                                "`save` writes in place of the one that it names\n");
+    return ok;
 }

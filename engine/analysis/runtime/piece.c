@@ -336,6 +336,7 @@ bool piece_make(struct piece *piece, const struct piece_request *request, struct
         if (expected[i].value && !allowances_get(&allowances, piece->edges[i],
                                                  expected[i].value->dtype, &expected[i].tolerance))
             expected[i].value = NULL;
+        expected[i].grid = expected[i].value ? allowances_grid(&allowances, piece->edges[i]) : 0;
     }
     piece->trial.inputs = request->runs ? cutter.values : NULL;
     piece->trial.expected = expected;

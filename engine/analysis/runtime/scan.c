@@ -33,6 +33,37 @@ static void record(struct search *search, const struct edge *edge, struct diff_e
     }
 }
 
+/* The span's first nodes, and the nodes that made the codes which they read. A rewrite may keep the
+ * name of those codes and change their meaning. */
+static struct node_list with_quantizers(struct scanner *scanner, struct node_list span,
+                                        size_t count)
+{
+    struct search *search = scanner->search;
+    struct node_list nodes = search_nodes_of(search, search->root->graph);
+    bool *wanted = ARENA_NEW(&scanner->scratch, bool, search->runtime->model->nodes.count);
+    size_t kept = 0;
+    for (size_t i = 0; wanted && i < count; i++) {
+        const struct node *node = span.items[i];
+        wanted[node->id] = true;
+        for (int j = 0; j < node->need_count; j++)
+            if (program_has(search->runtime->program, node->needs[j]->producer, TRAIT_QUANTIZES))
+                wanted[node->needs[j]->producer->id] = true;
+    }
+    for (size_t i = 0; wanted && i < nodes.count; i++)
+        if (wanted[nodes.items[i]->id])
+            nodes.items[kept++] = nodes.items[i];
+    return (struct node_list){ nodes.items, kept };
+}
+
+static void add_doubts(struct scanner *scanner, const struct allowances *own, struct node_list span)
+{
+    struct scan *scan = scanner->scan;
+    for (size_t i = 0; i < span.count && scan->doubt_count < MOST_LEADS; i++)
+        if (program_has(own->runtime->program, span.items[i], TRAIT_DEQUANTIZES) &&
+            allowances_grid(own, span.items[i]->outputs[0]) > 0)
+            scan->doubts[scan->doubt_count++] = with_quantizers(scanner, span, i + 1);
+}
+
 static bool compare_own(struct scanner *scanner, struct diff_row *row, const struct value *theirs)
 {
     struct search *search = scanner->search;
@@ -60,10 +91,12 @@ static bool compare_own(struct scanner *scanner, struct diff_row *row, const str
     if (!allowances_find(&own, search->root, trial.nodes, scratch, search->error) ||
         !trial_run(&trial, &(struct variation){ 0 }, &again, search->error))
         return false;
-    struct expectation expected = { .value = again };
+    struct expectation expected = { .value = again, .grid = allowances_grid(&own, row->edge) };
     if (again && allowances_get(&own, row->edge, again->dtype, &expected.tolerance)) {
         struct comparison comparison = expectation_compare(&expected, theirs);
         record(search, row->edge, &row->own, &comparison, true);
+        if (comparison.max_abs > 0)
+            add_doubts(scanner, &own, trial.nodes);
     }
     value_release(again);
     struct scan *scan = scanner->scan;
@@ -72,7 +105,7 @@ static bool compare_own(struct scanner *scanner, struct diff_row *row, const str
             (struct node_list){ arena_copy(search->arena, trial.nodes.items, trial.nodes.count,
                                            sizeof(struct node *)),
                                 trial.nodes.count };
-    return true;
+    return !scratch->failed || error_no_memory(search->error);
 }
 
 static bool is_as_untouched(const struct search *search, const struct edge *edge,
@@ -80,8 +113,8 @@ static bool is_as_untouched(const struct search *search, const struct edge *edge
 {
     const struct graph *graph = edge->graph;
     for (int i = 0; i < graph->output_count; i++) {
-        struct expectation untouched = { search->whole.outputs[i],
-                                         search->whole.expected[i].tolerance };
+        struct expectation untouched = { .value = search->whole.outputs[i],
+                                         .tolerance = search->whole.expected[i].tolerance };
         if (graph->outputs[i] == edge && search->whole.expected[i].value)
             return expectation_compare(&untouched, theirs).agrees;
     }
@@ -99,6 +132,7 @@ static bool scan_edge(struct scanner *scanner, const struct edge *edge)
     if (!ours.value || !compare_own(scanner, &row, theirs))
         return false;
     bool judged = allowances_get(&scanner->total, edge, ours.value->dtype, &ours.tolerance);
+    ours.grid = allowances_grid(&scanner->total, edge);
     struct comparison comparison = expectation_compare(&ours, theirs);
     record(search, edge, &row.total, &comparison, judged);
     row.over = row.own.over_at || row.total.over_at;

@@ -52,6 +52,12 @@ enum { MOST_LEADS = 8 };
 struct scan {
     struct node_list leads[MOST_LEADS]; /* spans whose own error is over its tolerance */
     size_t lead_count;
+
+    /* Of spans with any error of their own: the nodes up to each dequantised tensor. Cut out, they
+     * show whether it is off by a part of a step, which the nodes after it may hide. */
+    struct node_list doubts[MOST_LEADS];
+    size_t doubt_count;
+
     bool faithful;               /* it gave the untouched outputs, so it has missed no fault */
     const struct diff_row *lead; /* the first at which the total error is over, or NULL */
 };
