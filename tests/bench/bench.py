@@ -155,11 +155,11 @@ def mixed_precision(args, scratch):
             partial(run_commands, args.program, model, *commands, options=options),
             partial(run_process, sys.executable, script, folder, scratch / "peer.onnx"),
         )
-        found = ours.replies[0]
+        kept, sqnr_db = ours.replies[0]["kept"], ours.replies[0]["outputs"][0]["sqnr_db"]
         print(
             f"  {name:17} {ours.ms:6.0f} ms against {theirs.ms:6.0f}: "
             f"{theirs.ms / ours.ms:.0f} times as fast\n"
-            f"    ours keeps {len(found['kept'])} nodes, at {found['outputs'][0]['sqnr_db']:.0f} dB; "
+            f"    ours keeps {len(kept)} nodes, at {sqnr_db:.0f} dB; "
             f"the peer {theirs.output.splitlines()[-1]}"
         )
 

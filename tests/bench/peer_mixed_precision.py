@@ -16,6 +16,7 @@ class CountedSession(onnxruntime.InferenceSession):
     def __init__(self, model, options, **keywords):
         global sessions
         sessions += 1
+        options = options or onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         super().__init__(model, options, **keywords)
 

@@ -192,6 +192,11 @@ SCRIPTS = {
         edit dim batch=2
         edit fold
     """,
+    "halves": """
+        edit f16 except op:Scan
+        undo
+        edit bf16 auto --sqnr 55
+    """,
     "repairs": """
         open invalid.onnx
         fix

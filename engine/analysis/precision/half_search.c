@@ -231,7 +231,7 @@ static bool refuse(struct search *search)
     if (search->fallback &&
         !half_trials_emulate(trials, search->fallback, &score, outputs, search->error))
         return false;
-    if (score.sqnr_db < 0)
+    if (!search->fallback || score.sqnr_db < 0)
         return error_fail(search->error, ERROR_USAGE,
                           "nothing was changed: no set of nodes was found that is worth having in "
                           "%s, at any tolerance%s",
