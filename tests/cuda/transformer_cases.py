@@ -224,7 +224,7 @@ def rounded_products(random, dtype):
         yield packed_product(x, weights, bias=bias, accuracy_level=4, **how)
 
 
-def integer_products(random, dtype):
+def integer_products(random):
     # The shapes of the sides, and of their zero points.
     shapes = [
         ((1, 1), (1, 1), None, None),
@@ -245,6 +245,9 @@ def integer_products(random, dtype):
         yield (unaligned if index % 5 == 1 else one_node)("MatMulInteger", [a, b, p, q])
     deep = np.full((2, 40000), 255, np.uint8)  # whose sums wrap
     yield one_node("MatMulInteger", [deep, np.full((40000, 3), -128, np.int8), None, np.int8(127)])
+
+
+def scaled_products(random, dtype):
     for kind in BYTES:
         a, b = whole(random, kind, (2, 9, 40)), whole(random, np.int8, (40, 12))
         zero, zeros = whole(random, kind, ()), whole(random, np.int8, 12)
@@ -295,9 +298,10 @@ def dynamic_scales(random):
 
 def quantized(random, dtype):
     """All of these give the CPU's results to the bit."""
-    for part in gathered, rounded_products, integer_products:
+    for part in gathered, rounded_products, scaled_products:
         yield from part(random, dtype)
     if dtype == np.float32:
+        yield from integer_products(random)
         yield from integer_convolutions(random)
         yield from dynamic_scales(random)
 
