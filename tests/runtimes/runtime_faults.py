@@ -156,6 +156,11 @@ FAULTS = {
         g (float[64] x) => (float[64] y) <float a = {0.05}, float b = {0.3}, uint8 z = {128}> {
             q = QuantizeLinear (x, a, z) d = DequantizeLinear (q, a, z)
             r = QuantizeLinear (d, b, z) e = DequantizeLinear (r, b, z) y = Clip (e, a) }"""),
+    "float32 between halves in a long chain": Fault("1.32", "differs", "precision", "#0 #1", """
+        g (float16[64] x) => (float16[64] y) {
+            s = Add (x, big) d = Sub (s, big) a = Cast <to = 1> (d) b = Sin (a) c = Neg (b)
+            e = Sin (c) f = Neg (e) h = Sin (f) i = Neg (h) y = Cast <to = 10> (i) }""",
+        {"big": np.float16(32)}, {"x": np.linspace(0, 1, 64, dtype="f2")}),
     "long sum that looks like bfloat16": Fault("1.26", "differs", "kernel", "#0", """
         g (float[4000,1000] x) => (float[1,1] y) { y = ReduceSum (x) }""",
         inputs={"x": np.broadcast_to(np.float32(0.1), (4000, 1000))}),

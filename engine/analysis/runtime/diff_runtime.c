@@ -18,7 +18,7 @@ struct comparer {
     bool stops;                  /* at the first pass that has a fault or cannot be judged */
     bool stopped, failed;        /* the latter: the comparison, and not our run */
     bool random;                 /* an output follows from random numbers */
-    bool forgiven;               /* one agrees only since a step of its quantisation is allowed */
+    bool forgiven;               /* see `is_forgiven` */
     enum outcome_kind worst;     /* of the passes of this sample */
     enum outcome_kind guiltiest; /* of all samples */
     bool *borrowed;              /* by node id: the runtime has run it in our place */
@@ -71,6 +71,18 @@ static bool expect_outputs(struct comparer *comparer)
     return ok;
 }
 
+/* Whether an output agrees only since a step of its quantisation is allowed, or the rounding of
+ * many 16-bit nodes. Either can hide one node's fault, so the tensors inside are compared too. */
+static bool is_forgiven(const struct expectation *expected, const struct comparison *comparison)
+{
+    const struct tolerance *tolerance = &expected->tolerance;
+    if (tolerance->given || !comparison->agrees)
+        return false;
+    return comparison->needed_of_peak > tolerance_for(DTYPE_F16).of_peak ||
+           (comparison->needed_of_peak > tolerance->of_peak &&
+            tolerance->atol > tolerance_for(DTYPE_F32).atol);
+}
+
 static void add_figures(struct comparer *comparer)
 {
     struct search *search = &comparer->search;
@@ -82,9 +94,7 @@ static void add_figures(struct comparer *comparer)
         struct comparison comparison = expectation_compare(expected, search->whole.outputs[i]);
         diff_add_output(search->diff, search->runtime->facts, edge, expected->value,
                         search->whole.outputs[i], !comparison.agrees);
-        comparer->forgiven |= !expected->tolerance.given && comparison.agrees &&
-                              comparison.needed_of_peak > expected->tolerance.of_peak &&
-                              expected->tolerance.atol > tolerance_for(DTYPE_F32).atol;
+        comparer->forgiven |= is_forgiven(expected, &comparison);
     }
 }
 
