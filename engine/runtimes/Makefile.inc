@@ -7,6 +7,7 @@ CHILD_FILES =
 CHILD_FILES += %D%/child/__main__.py
 CHILD_FILES += %D%/child/protocol.py
 CHILD_FILES += %D%/child/sessions.py
+CHILD_FILES += %D%/child/script_parts.py
 CHILD_FILES += %D%/child/ort_optimizers.py
 CHILD_FILES += %D%/child/ort_values.py
 CHILD_FILES += %D%/child/use_onnxruntime.py

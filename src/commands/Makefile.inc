@@ -17,6 +17,7 @@ onnxview_SOURCES += %D%/diagnose/diff_figures.c
 onnxview_SOURCES += %D%/diagnose/diff_parts.c %D%/diagnose/diff_parts.h
 onnxview_SOURCES += %D%/diagnose/diff_reply.c %D%/diagnose/diff_reply.h
 onnxview_SOURCES += %D%/diagnose/extract.c
+onnxview_SOURCES += %D%/diagnose/reduce.c
 onnxview_SOURCES += %D%/diagnose/test.c
 onnxview_SOURCES += %D%/edit/cut.c
 onnxview_SOURCES += %D%/edit/dim.c

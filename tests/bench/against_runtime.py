@@ -1,4 +1,4 @@
-"""`diff ort` against a plain script on a healthy model, and against Polygraphy on a faulty one."""
+"""`diff ort` against a plain script on a healthy model; it and `reduce ort` against Polygraphy."""
 
 import os
 import sys
@@ -76,8 +76,14 @@ def check_diff(reply):
         raise Failure(f"diff ort gives the cause {reply['cause']}")
 
 
+def check_reduce(reply):
+    left = {node.name for node in onnx.load(Path(reply["path"]) / "model.onnx").graph.node}
+    if left != PLANTED:
+        raise Failure(f"reduce ort leaves {sorted(left)}")
+
+
 # Each command that is timed on the planted fault, and the check of its reply. {} is a new folder.
-SEARCHES = {"diff ort": check_diff}
+SEARCHES = {"diff ort": check_diff, "reduce ort {}": check_reduce}
 
 
 def planted_fault(args, scratch):
@@ -96,7 +102,7 @@ def planted_fault(args, scratch):
     for (line, check), result in zip(SEARCHES.items(), results, strict=True):
         check(result.replies[-1])
         ratio, met = result.ms / peer.ms, "meets" if result.ms < peer.ms else "MISSES"
-        print(f"  {line:24} {result.ms / 1e3:5.2f} s {ratio:6.2f}  {met} 1")
+        print(f"  {line.removesuffix(' {}'):24} {result.ms / 1e3:5.2f} s {ratio:6.2f}  {met} 1")
 
 
 def healthy_model(args, _scratch):

@@ -43,6 +43,7 @@ def test_commands_stay_in_the_jail(replay, files, tmp_path):
     writers = ["dump y {}/y.npy", "dump y {}/y.npz", "extract #0 {}/case/", "trace {}/pass.json"]
     writers += ["dump --outputs {}/outputs/", "profile 1 --csv {}/times.csv"]
     writers += ["shell touch {}/a", "!touch {}/b", "pipe list | tee {}/c", "logging on {}/log"]
+    writers += ["reduce case/ --command 'touch {}/d # {{}}'"]
     paths = []
     for folder in outside, "../../outside":
         for writer in writers:

@@ -197,50 +197,66 @@ static bool remove_old_case(struct extractor *extractor, const char *folder, boo
 }
 
 static bool write_values(struct extractor *extractor, const char *set, const char *prefix,
-                         const struct port *ports, struct value *const *values, int count)
+                         const struct edge *const *edges, const struct value *const *values,
+                         int count)
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; values && i < count; i++) {
         const char *path = safe_path(extractor, set, label_printf("%s_%d.pb", prefix, i).text);
-        if (!path || !value_write(path, ports[i].edge->name, values[i], extractor->error))
+        if (!path || !value_write(path, edges[i]->name, values[i], extractor->error))
             return false;
     }
     return true;
 }
 
-static bool write_model(struct extractor *extractor, const char *path, bool *has_data)
+static bool write_files(struct extractor *extractor, const struct model *model,
+                        struct value *const *inputs, const struct value *const *outputs,
+                        const char *folder, bool *has_data)
 {
     enum { MOST_INLINE = 16 << 20 };
-    struct save_request request = { .path = path,
-                                    .most_inline = MOST_INLINE,
+    const struct graph *graph = model->graph;
+    struct error *error = extractor->error;
+    struct save_request request = { .most_inline = MOST_INLINE,
                                     .pool = extractor->runtime->machine->pool };
     struct saved_model saved = { 0 };
-    struct model *model = excerpt_to_model(&extractor->excerpt, extractor->error);
-    bool ok = model && model_save(model, &request, &saved, extractor->error);
-    model_close(model);
+    /* The folder comes first, since a path through one that is missing leads nowhere yet. */
+    const char *set = NULL;
+    bool ok = folder_make(folder, error) &&
+              (request.path = safe_path(extractor, folder, "model.onnx")) &&
+              safe_path(extractor, folder, "model.onnx.data") &&
+              (set = safe_path(extractor, folder, "test_data_set_0")) && folder_make(set, error) &&
+              model_save(model, &request, &saved, error);
     *has_data = saved.data_bytes > 0;
-    return ok;
+    return ok && remove_old_case(extractor, folder, *has_data) &&
+           write_values(extractor, set, "input", graph->inputs, (const struct value *const *)inputs,
+                        graph->input_count) &&
+           write_values(extractor, set, "output", graph->outputs, outputs, graph->output_count);
 }
 
 static bool write_case(struct extractor *extractor, const char *folder,
                        struct extraction *extraction)
 {
     const struct excerpt *excerpt = &extractor->excerpt;
-    struct error *error = extractor->error;
     *extraction =
         (struct extraction){ excerpt->node_count,   excerpt->input_count,
                              excerpt->weight_count, extractor->failing ? 0 : excerpt->output_count,
                              extractor->failing,    false };
-    /* The folder comes first, since a path through one that is missing leads nowhere yet. */
-    const char *model = NULL, *set = NULL;
-    return folder_make(folder, error) && (model = safe_path(extractor, folder, "model.onnx")) &&
-           safe_path(extractor, folder, "model.onnx.data") &&
-           (set = safe_path(extractor, folder, "test_data_set_0")) && folder_make(set, error) &&
-           write_model(extractor, model, &extraction->has_data) &&
-           remove_old_case(extractor, folder, extraction->has_data) &&
-           write_values(extractor, set, "input", excerpt->inputs, extractor->input_values,
-                        extraction->inputs) &&
-           write_values(extractor, set, "output", excerpt->outputs, extractor->output_values,
-                        extraction->outputs);
+    struct value **outputs = extractor->failing ? NULL : extractor->output_values;
+    struct model *model = excerpt_to_model(excerpt, extractor->error);
+    bool ok =
+        model && write_files(extractor, model, extractor->input_values,
+                             (const struct value *const *)outputs, folder, &extraction->has_data);
+    model_close(model);
+    return ok;
+}
+
+bool extract_model(struct runtime *runtime, const struct model *model, struct value *const *inputs,
+                   const struct value *const *outputs, const char *folder, struct text *notes,
+                   struct error *error)
+{
+    struct extractor extractor = { .runtime = runtime, .notes = notes, .error = error };
+    bool has_data, ok = write_files(&extractor, model, inputs, outputs, folder, &has_data);
+    arena_free(&extractor.arena);
+    return ok;
 }
 
 bool extract_nodes(struct debugger *debugger, const struct graph *graph, const bool *chosen,

@@ -16,4 +16,10 @@ bool extract_nodes(struct debugger *debugger, const struct graph *graph, const b
                    const char *folder, struct extraction *extraction, struct text *notes,
                    struct error *error);
 
+/* Writes a model as it is, with values by its input and output index. `outputs` may be NULL. It
+ * never writes over the runtime's model. */
+bool extract_model(struct runtime *runtime, const struct model *model, struct value *const *inputs,
+                   const struct value *const *outputs, const char *folder, struct text *notes,
+                   struct error *error);
+
 #endif

@@ -25,6 +25,8 @@ struct comparer {
     struct error ours;           /* how our run has failed, where the runtime's has too */
     bool sets_limit;
     double started;
+    search_step *step; /* or NULL */
+    void *context;
 };
 
 static void end_pass(struct comparer *comparer)
@@ -357,6 +359,8 @@ static bool conclude(struct comparer *comparer, struct arrival *arrival)
     struct diff *diff = search->diff;
     struct graph_run *where = NULL;
     backend_close(&comparer->session);
+    if (comparer->step)
+        return comparer->step(comparer->context, search);
     if (!add_output_rows(diff))
         return error_no_memory(search->error);
     if (comparer->random && search->outcome.kind <= OUTCOME_WRONG)
@@ -402,9 +406,10 @@ static bool open_model(struct comparer *comparer)
     return ok;
 }
 
-bool diff_runtime(struct diff *diff, struct debugger *debugger, const struct backend *backend,
-                  const struct other_request *request, struct tolerance tolerance,
-                  struct arena *arena, struct text *notes, struct error *error)
+static bool compare(struct diff *diff, struct debugger *debugger, const struct backend *backend,
+                    const struct other_request *request, struct tolerance tolerance,
+                    search_step *step, void *context, struct arena *arena, struct text *notes,
+                    struct error *error)
 {
     struct runtime *runtime = debugger->runtime;
     if (!diff_init(diff, runtime->model, request->name, tolerance, arena, error))
@@ -421,7 +426,9 @@ bool diff_runtime(struct diff *diff, struct debugger *debugger, const struct bac
                                  .borrowed = ARENA_NEW(arena, bool, runtime->model->nodes.count),
                                  .sets_limit = backend->child->seconds <= 0 &&
                                                !backend->options.provider && backend->kind->fuses,
-                                 .started = clock_millis() };
+                                 .started = clock_millis(),
+                                 .step = step,
+                                 .context = context };
     if (!comparer.borrowed)
         return error_no_memory(error);
     diff->passing.atol = INFINITY;
@@ -443,4 +450,19 @@ bool diff_runtime(struct diff *diff, struct debugger *debugger, const struct bac
         debugger->stop = (struct stop){ .reason = STOP_STEP, .node = debugger->cursor.last.node };
     debugger->stop.ran = diff->ran;
     return ok;
+}
+
+bool diff_runtime(struct diff *diff, struct debugger *debugger, const struct backend *backend,
+                  const struct other_request *request, struct tolerance tolerance,
+                  struct arena *arena, struct text *notes, struct error *error)
+{
+    return compare(diff, debugger, backend, request, tolerance, NULL, NULL, arena, notes, error);
+}
+
+bool diff_runtime_then(const struct search *start, struct tolerance tolerance, search_step *step,
+                       void *context)
+{
+    struct other_request request = { .name = start->backend->kind->name };
+    return compare(start->diff, start->debugger, start->backend, &request, tolerance, step, context,
+                   start->arena, start->notes, start->error);
 }

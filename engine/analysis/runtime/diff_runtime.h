@@ -11,4 +11,12 @@ bool diff_runtime(struct diff *diff, struct debugger *debugger, const struct bac
                   const struct other_request *request, struct tolerance tolerance,
                   struct arena *arena, struct text *notes, struct error *error);
 
+struct search;
+typedef bool search_step(void *context, struct search *search);
+
+/* The same up to the first pass that shows a fault, or else the last. Then `step` takes over from
+ * the investigation. Of `start`, the debugger, backend, diff, arena, notes and error count. */
+bool diff_runtime_then(const struct search *start, struct tolerance tolerance, search_step *step,
+                       void *context);
+
 #endif

@@ -2,17 +2,22 @@
 
 #include <string.h>
 
-bool search_try_piece(struct search *search, const struct fault *fault, bool runs,
-                      struct piece *piece, struct outcome *outcome)
+bool search_count_trial(struct search *search)
 {
     enum { USUAL_TRIALS = 40 };
-    struct error *error = search->error;
-    *piece = (struct piece){ 0 };
     search->trials++;
     debugger_progress(search->debugger, search->trials,
                       (search->trials / USUAL_TRIALS + 1) * USUAL_TRIALS, "trial");
-    if (search->debugger->cancel)
-        return error_interrupted(error);
+    return !search->debugger->cancel || error_interrupted(search->error);
+}
+
+bool search_try_piece(struct search *search, const struct fault *fault, bool runs,
+                      struct piece *piece, struct outcome *outcome)
+{
+    struct error *error = search->error;
+    *piece = (struct piece){ 0 };
+    if (!search_count_trial(search))
+        return false;
     if (!fault->nodes.count) {
         struct backend_trial whole = { search->whole.model, search->whole.inputs, search->lenient,
                                        NULL };
@@ -26,6 +31,8 @@ bool search_try_piece(struct search *search, const struct fault *fault, bool run
                                      .runs = runs && fault->graph_run,
                                      .exposes = fault->exposes,
                                      .nested = fault->nested };
+    if (search->try_piece)
+        return search->try_piece(search->context, fault, &request, piece, outcome);
     if (piece_make(piece, &request, error))
         return backend_trial_run(&fault->backend, &piece->trial, outcome, error);
     *outcome = (struct outcome){ .kind = OUTCOME_UNTRIED };

@@ -8,6 +8,8 @@
 #include "engine/analysis/runtime/piece.h"
 #include "engine/debugger/debugger.h"
 
+struct fault;
+
 struct search {
     struct debugger *debugger;
     struct runtime *runtime;
@@ -21,6 +23,11 @@ struct search {
     struct arena *arena; /* the diff's */
     struct text *notes;
     struct error *error;
+
+    /* Unless NULL, it makes and tries each piece in place of `search_try_piece`. */
+    bool (*try_piece)(void *context, const struct fault *fault, const struct piece_request *request,
+                      struct piece *piece, struct outcome *outcome);
+    void *context;
 };
 
 /* Some nodes, and the options with which they show a fault. */
@@ -33,6 +40,9 @@ struct fault {
     bool nested, exposes; /* see `struct piece_request` */
     struct outcome outcome;
 };
+
+/* Shows progress before a trial. False after Ctrl-C. */
+bool search_count_trial(struct search *search);
 
 /* Cuts the nodes out, and tries them. `piece` is to be freed whatever the result. */
 bool search_try_piece(struct search *search, const struct fault *fault, bool runs,
