@@ -70,7 +70,7 @@ def test_a_real_fault_is_cut_down(tmp_path, name, left, failure, shown):
     assert (reply["path"], operators(case), reply["failure"]) == (str(case), left, failure)
     assert np.prod(first_shape(case)) <= min(inputs["x"].size, 9)
     onnx.checker.check_model(case / "model.onnx", full_check=True)
-    ask(case, f"test {case}")
+    ask(case / "model.onnx", f"test {case}")
     done = run_script(reply, python)
     assert done.returncode == 1
     assert shown in done.stdout + done.stderr
@@ -136,12 +136,12 @@ def test_bad_requests(chain, tmp_path, arguments, message):
 
 def test_ctrl_c_writes_the_best_so_far(chain, tmp_path):
     # It fails on the whole model and on two of its nodes, and waits at one.
-    check = "cat {}/model.onnx >seen; grep -q Abs seen && grep -q Softsign seen && exit 1"
+    check = "cat {}/model.onnx >seen; grep -q Softsign seen || exit 0; grep -q Neg seen && exit 1"
     command = f"reduce case/ --command '{check}; touch waits; sleep 60'"
     words = [PROGRAM, "--json", "-c", command, chain]
     with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
-        wait_for((tmp_path / "waits").exists)
+        wait_for(process, (tmp_path / "waits").exists, "the command")
         process.send_signal(signal.SIGINT)
         reply = json.loads(process.communicate(timeout=PATIENCE)[0].splitlines()[-1])
     assert reply["interrupted"]
-    assert operators(tmp_path / "case") == "Abs Softsign"
+    assert operators(tmp_path / "case") == "Softsign Neg"
