@@ -1,7 +1,7 @@
 """Sessions that use every command, reader and writer on the files of fixtures.py.
 
 Each starts with flow.onnx open. A line fails only where it starts with `!`. The fuzzer and the
-failing allocator have no shell, so `shell` and `pipe` fail there too.
+failing allocator have no shell, so `shell`, `pipe` and `reduce --command` fail there too.
 """
 
 SCRIPTS = {
@@ -79,6 +79,7 @@ SCRIPTS = {
         source commands.txt
         shell true
         pipe list | cat
+        reduce case/ --command 'false {}'
         exit
     """,
     "change": """
