@@ -39,3 +39,4 @@ onnxview_SOURCES += %D%/tensor/tensor_view.c %D%/tensor/tensor_view.h
 onnxview_SOURCES += %D%/terminal/host.c %D%/terminal/host.h
 onnxview_SOURCES += %D%/terminal/line_editor.c %D%/terminal/line_editor.h
 onnxview_SOURCES += %D%/terminal/terminal.c %D%/terminal/terminal.h
+onnxview_SOURCES += %D%/tables/gains_view.c

@@ -14,6 +14,7 @@
     VIEW(view_diff) \
     VIEW(view_problems) \
     VIEW(view_model) \
+    VIEW(view_gains) \
     VIEW(view_console) \
     VIEW(view_help)
 /* clang-format on */

@@ -85,3 +85,7 @@ libengine_a_SOURCES += %D%/runtime/scan.c
 libengine_a_SOURCES += %D%/runtime/search.c %D%/runtime/search.h
 libengine_a_SOURCES += %D%/runtime/shrink.c %D%/runtime/shrink.h
 libengine_a_SOURCES += %D%/runtime/whole_model.c
+libengine_a_SOURCES += %D%/precision/sensitivity.c %D%/precision/sensitivity.h
+libengine_a_SOURCES += %D%/precision/sensitivity_pair.c %D%/precision/sensitivity_pair.h
+libengine_a_SOURCES += %D%/precision/sensitivity_search.c
+libengine_a_SOURCES += %D%/precision/sensitivity_trial.c %D%/precision/sensitivity_trial.h

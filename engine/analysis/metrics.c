@@ -9,6 +9,8 @@
  */
 enum { MOST_NODES_AFTER_PRODUCT = 6 };
 
+enum { BLOCK = 256 }; /* elements that are converted at once */
+
 static bool is_named(const struct edge *edge, const char *word)
 {
     return strcasestr(edge->name, word) != NULL;
@@ -69,58 +71,69 @@ int64_t metrics_largest_at(const struct value *tensor, int64_t start, int64_t le
 {
     int64_t best = start;
     double largest = tensor_f64(tensor, start);
-    for (int64_t i = start + 1; i < start + length && !isnan(largest); i++) {
-        double x = tensor_f64(tensor, i);
-        if (!(x <= largest)) {
-            best = i;
-            largest = x;
+    for (int64_t at = 0; at < length && !isnan(largest); at += BLOCK) {
+        double x[BLOCK];
+        int64_t count = min_i64(BLOCK, length - at);
+        convert(DTYPE_F64, x, tensor->dtype, tensor_at(tensor, start + at), count);
+        for (int64_t i = 0; i < count; i++) {
+            if (!(x[i] <= largest) && !isnan(largest)) {
+                best = start + at + i;
+                largest = x[i];
+            }
         }
     }
     return best;
 }
 
-/* One row of scores, read as the logarithms of probabilities. */
-struct row {
-    const struct value *tensor;
-    int64_t start, best;
-    enum scores scores;
-    double log_total;
-};
-
-static double log_probability(const struct row *row, int64_t i)
+/* Scores as the logarithms of probabilities, less `offset`. */
+static void read_scores(double *logs, const struct value *tensor, int64_t start, int64_t count,
+                        enum scores scores, double offset)
 {
+    convert(DTYPE_F64, logs, tensor->dtype, tensor_at(tensor, start), count);
     /* A probability that has underflowed is below the type's range, and not impossible. */
-    double x = tensor_f64(row->tensor, row->start + i);
-    return (row->scores == SCORES_PROBABILITIES ? log(x < 1e-30 ? 1e-30 : x) : x) - row->log_total;
+    for (int64_t i = 0; scores == SCORES_PROBABILITIES && i < count; i++)
+        logs[i] = log(logs[i] < 1e-30 ? 1e-30 : logs[i]);
+    for (int64_t i = 0; i < count; i++)
+        logs[i] -= offset;
 }
 
-static struct row row_at(const struct value *tensor, int64_t start, int64_t length,
-                         enum scores scores)
+/* With p and q as the two rows less their largest, it is sum(e^p (p - q)) / P + log(Q / P), where P
+ * and Q are the sums of e^p and e^q. */
+static void add_choice(struct metrics *metrics, const struct value *reference,
+                       const struct value *value, int64_t start, int64_t length, enum scores scores)
 {
-    struct row row = { tensor, start, metrics_largest_at(tensor, start, length), scores, 0 };
-    double total = 0;
-    row.log_total = log_probability(&row, row.best - start);
-    for (int64_t i = 0; i < length; i++)
-        total += exp(log_probability(&row, i));
-    row.log_total += log(total);
-    return row;
-}
-
-static void add_choices(struct metrics *metrics, const struct value *reference,
-                        const struct value *value, enum scores scores)
-{
-    int64_t length = reference->shape.rank ? reference->shape.dims[reference->shape.rank - 1] : 1;
-    for (int64_t at = 0; length > 1 && at < reference->count; at += length) {
-        struct row p = row_at(reference, at, length, scores), q = row_at(value, at, length, scores);
-        double divergence = 0;
-        for (int64_t i = 0; i < length; i++) {
-            double log_p = log_probability(&p, i), share = exp(log_p);
-            divergence += share == 0 ? 0 : share * (log_p - log_probability(&q, i));
+    int64_t p_best = metrics_largest_at(reference, start, length),
+            q_best = metrics_largest_at(value, start, length);
+    double p_peak, q_peak, p_total = 0, q_total = 0, weighted = 0;
+    read_scores(&p_peak, reference, p_best, 1, scores, 0);
+    read_scores(&q_peak, value, q_best, 1, scores, 0);
+    for (int64_t at = 0; at < length; at += BLOCK) {
+        double p[BLOCK], q[BLOCK];
+        int64_t count = min_i64(BLOCK, length - at);
+        read_scores(p, reference, start + at, count, scores, p_peak);
+        read_scores(q, value, start + at, count, scores, q_peak);
+        for (int64_t i = 0; i < count; i++) {
+            double share = exp(p[i]);
+            p_total += share;
+            q_total += exp(q[i]);
+            weighted += share == 0 ? 0 : share * (p[i] - q[i]);
         }
-        metrics->choices++;
-        metrics->same_choices += p.best == q.best;
-        metrics->divergence += divergence < 0 ? 0 : divergence;
     }
+    double divergence = weighted / p_total + log(q_total / p_total);
+    metrics->choices++;
+    metrics->same_choices += p_best == q_best;
+    metrics->divergence += divergence < 0 ? 0 : divergence;
+}
+
+void metrics_add_choices(struct metrics *metrics, const struct value *reference,
+                         const struct value *value, enum scores scores)
+{
+    if (!scores || !value_is_real(reference) || !value_is_real(value) ||
+        !shape_equal(&reference->shape, &value->shape))
+        return;
+    int64_t length = reference->shape.rank ? reference->shape.dims[reference->shape.rank - 1] : 1;
+    for (int64_t at = 0; length > 1 && at < reference->count; at += length)
+        add_choice(metrics, reference, value, at, length, scores);
 }
 
 void metrics_add(struct metrics *metrics, const struct value *reference, const struct value *value,
@@ -135,8 +148,7 @@ void metrics_add(struct metrics *metrics, const struct value *reference, const s
         one.product = comparison.product;
         one.noise = comparison.noise;
     }
-    if (!one.mismatch && scores && value_is_real(reference) && value_is_real(value))
-        add_choices(&one, reference, value, scores);
+    metrics_add_choices(&one, reference, value, scores);
     metrics_merge(metrics, &one);
 }
 

@@ -27,6 +27,10 @@ struct metrics {
 /* Both values are on the host. */
 void metrics_add(struct metrics *metrics, const struct value *reference, const struct value *value,
                  enum scores scores);
+
+/* Only the sums of scores, which is quicker. */
+void metrics_add_choices(struct metrics *metrics, const struct value *reference,
+                         const struct value *value, enum scores scores);
 void metrics_merge(struct metrics *metrics, const struct metrics *more);
 
 /* Each is NaN where it is undefined. The SQNR of equal values is Inf. */

@@ -11,6 +11,15 @@ static void set_value(struct edit *edit, Onnx__NodeProto *constant, const struct
         attribute->t = revision_tensor(&edit->revision, NULL, value);
 }
 
+void edit_add_weight(struct edit *edit, const struct graph *graph, Onnx__TensorProto *tensor,
+                     const struct fact *fact)
+{
+    struct body *body = edit_body(edit, graph);
+    edit->arena->failed |= !VECTOR_PUSH(&body->new_weights, tensor);
+    if (edit->proto->ir_version < FIRST_IR_WITH_HIDDEN_WEIGHTS)
+        EDIT_APPEND(edit, body->graph, input, value_info_new(edit->arena, tensor->name, fact));
+}
+
 const char *edit_add_constant(struct edit *edit, const struct graph *graph, const char *name,
                               const struct value *value)
 {
@@ -23,11 +32,10 @@ const char *edit_add_constant(struct edit *edit, const struct graph *graph, cons
         return name;
     }
     Onnx__TensorProto *tensor = revision_tensor(&edit->revision, name, value);
-    edit->arena->failed |= tensor && !VECTOR_PUSH(&body->new_weights, tensor);
-    if (edit->proto->ir_version < FIRST_IR_WITH_HIDDEN_WEIGHTS) {
+    if (tensor) {
         struct draft draft;
         fact_from_value(draft_init(&draft), value);
-        EDIT_APPEND(edit, body->graph, input, value_info_new(edit->arena, name, &draft.fact));
+        edit_add_weight(edit, graph, tensor, &draft.fact);
     }
     return name;
 }

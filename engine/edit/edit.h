@@ -144,7 +144,11 @@ enum { FIRST_IR_WITH_HIDDEN_WEIGHTS = 4 }; /* before it, every weight had to be 
 const char *edit_add_constant(struct edit *edit, const struct graph *graph, const char *name,
                               const struct value *value);
 
-/* The same for int64 numbers, under a new name that starts with `stem`. */
+/* A named tensor that is in `arena`, as a weight of a graph that is no function. */
+void edit_add_weight(struct edit *edit, const struct graph *graph, Onnx__TensorProto *tensor,
+                     const struct fact *fact);
+
+/* A constant of int64 numbers, under a new name that starts with `stem`. */
 const char *edit_add_ints(struct edit *edit, const struct graph *graph, const char *stem,
                           const struct shape *shape, const int64_t *numbers);
 

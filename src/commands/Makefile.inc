@@ -57,3 +57,6 @@ onnxview_SOURCES += %D%/time/profile.c
 onnxview_SOURCES += %D%/time/profile_csv.c
 onnxview_SOURCES += %D%/time/profile_kernels.c
 onnxview_SOURCES += %D%/time/profile_report.c %D%/time/profile_report.h
+onnxview_SOURCES += %D%/diagnose/sensitivity.c
+onnxview_SOURCES += %D%/edit/restore.c
+onnxview_SOURCES += %D%/loss_parts.c %D%/loss_parts.h

@@ -145,7 +145,7 @@ def test_ctrl_c_tears_no_reply(tmp_path):
 def test_every_example_in_the_help_works(command, tmp_path):
     needs_setup = {"test", "reload", "predict", "predict-proba", "samples", "sample"}
     needs_setup |= {"source", "condition", "ignore", "commands", "end", "clear", "up", "down"}
-    needs_setup |= {"undo"}
+    needs_setup |= {"sensitivity", "undo"}
     result = onnxview(
         "--demo", "--json", "-c", f"help {command['name']}", "-c", command["example"], cwd=tmp_path
     )

@@ -138,6 +138,25 @@ def with_stored_weights():
     return model
 
 
+def two_layers(quantised):
+    """The first layer is in QDQ with a folded Relu, and the second computes on codes."""
+    ports = {"x": X}, {"y": X}
+    codes = np.int8(floats(3, 3) * 20)
+    if not quantised:
+        nodes = [node("MatMul", "x w", "h"), node("Relu", "h", "a"), node("MatMul", "a w", "y")]
+        return make_model(nodes, *ports, {"w": codes / np.float32(20)})
+    nodes = [
+        node("DequantizeLinear", "codes step", "w"),
+        node("MatMul", "x w", "first"),
+        node("QuantizeLinear", "first narrow zero", "q"),
+        node("QLinearMatMul", "q narrow zero codes step middle step half", "second"),
+        node("DequantizeLinear", "second step half", "y"),
+    ]
+    scales = {"step": np.float32(0.05), "narrow": np.float32(0.001)}
+    zero_points = {"zero": np.uint8(0), "half": np.uint8(128), "middle": np.int8(0)}
+    return make_model(nodes, *ports, {"codes": codes} | scales | zero_points)
+
+
 def models():
     return {
         "any.onnx": make_model([node("Identity", "x", "y")], "x", "y"),
@@ -146,6 +165,8 @@ def models():
         "frozen.onnx": frozen(),
         "invalid.onnx": invalid(),
         "other.onnx": flow(0.75),
+        "float.onnx": two_layers(quantised=False),
+        "int8.onnx": two_layers(quantised=True),
         "columns.onnx": classifier(),
         "faulty.onnx": faulty(),
         "stored.onnx": with_stored_weights(),

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from harness import F32, PROGRAM, ROOT, make_model, node, save
+from harness import F32, PROGRAM, ROOT, floats, make_model, node, save
 from oracle import run_onnxruntime
 
 
@@ -81,17 +81,30 @@ def write_detector(folder):
     ]
     save(
         folder,
-        make_model(
-            [node("Concat", "boxes scores", "found", axis=1, name="/head/Concat")], inputs, "found"
-        ),
-        "float.onnx",
-    )
-    save(
-        folder,
         make_model(quantised, inputs, "found", {"scale": np.float32(2.5), "zero": np.uint8(0)}),
         "int8.onnx",
     )
     np.savez(folder / "head.npz", **inputs)
+
+
+def write_layers(folder):
+    """One large weight of the second layer takes up the range of its scale."""
+    x, weights = floats(8, 16), {f"w{i}": floats(16, 16, seed=i) / 4 for i in (1, 2)}
+    weights["w2"][:, 0] = -20
+    nodes = [
+        node("MatMul", "x w1", "hidden", name="/fc1/MatMul"),
+        node("Relu", "hidden", "active"),
+        node("MatMul", "active w2", "scores", name="/fc2/MatMul"),
+        node("Relu", "scores", "y"),
+    ]
+    save(folder, make_model(nodes, {"x": x}, {"y": x}, weights), "mlp.onnx")
+    codes = {}
+    for name, weight in weights.items():
+        scale = np.abs(weight).max() / np.float32(127)
+        codes |= {f"{name}_codes": np.int8(np.rint(weight / scale)), f"{name}_scale": scale}
+        nodes.insert(0, node("DequantizeLinear", f"{name}_codes {name}_scale", name))
+    save(folder, make_model(nodes, {"x": x}, {"y": x}, codes), "mlp-int8.onnx")
+    np.save(folder / "rows.npy", x)
 
 
 def write_projection(folder):
@@ -110,7 +123,7 @@ def examples(page):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/recipes.md"])
 def test_examples_print_what_they_show(page, tmp_path):
-    for write in write_nan, write_unet, write_norm, write_detector, write_projection:
+    for write in write_nan, write_unet, write_norm, write_detector, write_layers, write_projection:
         write(tmp_path)
     write_traced(tmp_path)
     write_refused(tmp_path)

@@ -32,7 +32,7 @@ LAYERS = """
     engine/devices engine/cuda
     engine/infer engine/expr
     engine/edit
-    engine/edit/axes engine/edit/precision engine/edit/repairs
+    engine/edit/axes engine/edit/precision engine/edit/repairs engine/edit/restore
     engine/exec
     engine/debugger
     engine/analysis

@@ -48,7 +48,7 @@ const struct edge *model_match_edge(const struct model_match *match, const struc
     return named ? named : renamed ? placed : NULL;
 }
 
-static bool same_tensor(const struct stored_tensor *a, const struct stored_tensor *b)
+bool weight_unchanged(const struct stored_tensor *a, const struct stored_tensor *b)
 {
     if (!a || !b)
         return a == b;
@@ -70,9 +70,9 @@ static bool same_edges(const struct edge *const *a, const struct edge *const *b,
 {
     bool same = true;
     for (int i = 0; same && i < count; i++)
-        same = a[i] && b[i]
-                   ? strcmp(a[i]->name, b[i]->name) == 0 && same_tensor(a[i]->weight, b[i]->weight)
-                   : a[i] == b[i];
+        same = a[i] && b[i] ? strcmp(a[i]->name, b[i]->name) == 0 &&
+                                  weight_unchanged(a[i]->weight, b[i]->weight)
+                            : a[i] == b[i];
     return same;
 }
 

@@ -19,6 +19,9 @@ bool model_match(struct model_match *match, const struct model *from, const stru
 const struct graph *model_match_graph(const struct model_match *match, const struct graph *graph);
 const struct edge *model_match_edge(const struct model_match *match, const struct edge *edge);
 
+/* Whether both are copies of one weight, or both are NULL. */
+bool weight_unchanged(const struct stored_tensor *a, const struct stored_tensor *b);
+
 /* Of a node and its match. What lies in their subgraphs does not count. For the second, the names
  * of the node and its tensors are the same too, and so are the weights that it reads. */
 bool node_same_attributes(const struct node *a, const struct node *b);
