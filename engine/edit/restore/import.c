@@ -77,8 +77,8 @@ static Onnx__NodeProto *import_node(struct importer *importer, const struct node
                 (char *)(first && !i ? first : import_input(importer, node->inputs[i]));
     if (edit_failed(edit))
         return NULL;
-    bool inherits_name =
-        node == importer->main && strcmp(node->name, importer->replaced->name) == 0;
+    bool inherits_name = node == importer->main && importer->replaced &&
+                         strcmp(node->name, importer->replaced->name) == 0;
     if (*node->name && !inherits_name)
         proto->name = (char *)edit_new_name(edit, "%s", node->name);
     import_domain(edit, node);

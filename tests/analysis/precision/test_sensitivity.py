@@ -1,4 +1,4 @@
-"""`sensitivity` and `edit restore`, on what onnxruntime's quantisers make, judged by onnxruntime."""
+"""`sensitivity` and `edit restore`, with onnxruntime as the quantiser and as the judge."""
 
 import json
 import signal
@@ -281,7 +281,7 @@ def test_made_up_inputs_are_called_so(tmp_path):
 
 
 def test_a_twin_with_another_operator_is_noticed(tmp_path):
-    source, model = twins(tmp_path, "dynamic")
+    _, model = twins(tmp_path, "dynamic")
     other = network()
     other.graph.node[3].op_type = "Tanh"
     assert "differ in more" in onnxview("-c", f"sensitivity {save(tmp_path, other)}", model).stdout
