@@ -2,7 +2,7 @@
 CUDA_UNITS = %D%/convert.cu %D%/convolve.cu %D%/gemm.cu %D%/map.cu %D%/move.cu %D%/normalize.cu \
 	%D%/plugin.cu %D%/pool.cu %D%/reduce.cu %D%/summary.cu
 EXTRA_DIST += $(CUDA_UNITS) %D%/elements.cuh %D%/products.cuh %D%/task.cuh %D%/team.cuh \
-	%D%/walk.cuh %D%/whole_power.cuh %D%/exports.map
+	%D%/walk.cuh %D%/whole_power.cuh %D%/rows.cuh %D%/sliding.cuh %D%/exports.map
 
 CUDA_UNITS += %D%/attention.cu %D%/tokens.cu
 CUDA_UNITS += %D%/dynamic_scale.cu %D%/integer_product.cu %D%/packed_product.cu

@@ -2,64 +2,169 @@
  * each channel has its own filter, a kernel computes the result directly. */
 #include "engine/cuda/elements.cuh"
 #include "engine/cuda/products.cuh"
-#include "engine/cuda/walk.cuh"
+#include "engine/cuda/sliding.cuh"
 
-/* Calls `use(tap, element)` for each tap of the window at a position; padding is 0. */
-template <class T, class Use>
-static __device__ inline void each_tap(const window3 &window, const int64_t (&at)[3],
-                                       const T *plane, Use use)
-{
-    const window_axis *axes = window.axes;
-    int64_t tap = 0, z = at[0] * axes[0].stride - axes[0].before;
-    for (int a = 0; a < (int)axes[0].kernel; a++, z += axes[0].dilation) {
-        int64_t y = at[1] * axes[1].stride - axes[1].before;
-        for (int b = 0; b < (int)axes[1].kernel; b++, y += axes[1].dilation) {
-            bool inside =
-                (uint64_t)z < (uint64_t)axes[0].image && (uint64_t)y < (uint64_t)axes[1].image;
-            int64_t line = inside ? (z * axes[1].image + y) * axes[2].image : 0;
-            int64_t x = at[2] * axes[2].stride - axes[2].before;
-            for (int c = 0; c < (int)axes[2].kernel; c++, x += axes[2].dilation)
-                use(tap++, inside && (uint64_t)x < (uint64_t)axes[2].image ? plane[line + x]
-                                                                           : narrow<T>(0));
-        }
-    }
-}
-
-struct sliding {
-    window3 window;
-    grid3 grid;
-    int64_t count; /* of threads */
+template <class T> struct filtering {
+    T *y;
+    const T *x, *weights, *bias;
 };
 
-template <class T>
-static __global__ void depthwise(T *y, const T *x, const T *weights, const T *bias, divisor filters,
-                                 divisor multiplier, const __grid_constant__ sliding how)
+template <class T, class I>
+static __global__ void depthwise(const filtering<T> arrays, I count, divisor_of<I> filters,
+                                 divisor_of<I> multiplier, const __grid_constant__ sliding<I> how)
 {
-    int64_t index = own_item(), plane = index, at[3];
-    if (index >= how.count)
+    I index = own_item<I>(), group = index, origin[3], tap = 0;
+    if (index >= count)
         return;
-    how.grid.peel(plane, at);
-    int64_t filter = filters.remainder(plane);
-    weights += filter * how.window.taps;
-    float sum = bias ? widen(bias[filter]) : 0;
-    each_tap(how.window, at, x + multiplier.quotient(plane) * how.window.image,
-             [&](int64_t tap, T element) { sum += widen(weights[tap]) * widen(element); });
-    y[index] = narrow<T>(sum);
+    how.peel_origin(group, origin);
+    const T *planes[PLANES], *weights[PLANES];
+    float sums[PLANES];
+#pragma unroll
+    for (int i = 0; i < PLANES; i++) {
+        I plane = how.plane_at(group * PLANES, i), filter = filters.remainder(plane);
+        planes[i] = arrays.x + multiplier.quotient(plane) * how.image;
+        weights[i] = arrays.weights + filter * how.taps;
+        sums[i] = arrays.bias ? widen(arrays.bias[filter]) : 0;
+    }
+    how.each_tap(origin, [&](bool inside, I offset) {
+#pragma unroll
+        for (int i = 0; i < PLANES; i++)
+            sums[i] += widen(weights[i][tap]) * (inside ? widen(planes[i][offset]) : 0);
+        tap++;
+    });
+    I first = index + group * (PLANES - 1) * how.positions;
+#pragma unroll
+    for (int i = 0; i < PLANES; i++)
+        if (group * PLANES + i < how.planes)
+            arrays.y[first + i * how.positions] = narrow<T>(sums[i]);
 }
 
-/* Writes [planes, taps, span] for the positions from `first` on. */
-template <class T>
-static __global__ void unfold(T *matrix, const T *x, int64_t first, divisor span,
-                              const __grid_constant__ sliding how)
+enum { STRIP = 8 };
+
+/* The usual filters, of K by K taps with a stride of S between rows. A thread makes a strip of one
+ * column, and reads each element under it once. Its neighbours read the neighbouring columns. */
+template <class T, int K, int S>
+static __global__ void depthwise_strips(const filtering<T> arrays, int32_t count,
+                                        divisor_of<int32_t> filters, divisor_of<int32_t> multiplier,
+                                        divisor_of<int32_t> strips,
+                                        const __grid_constant__ sliding<int32_t> how)
 {
-    int64_t plane = own_item(), at[3];
-    if (plane >= how.count)
+    const sliding_axis<int32_t> &down = how.axes[1], &across = how.axes[2];
+    int32_t plane = own_item<int32_t>();
+    if (plane >= count)
         return;
-    int64_t column = span.peel(plane), position = first + column;
-    how.grid.peel(position, at);
-    matrix += plane * how.window.taps * span.value + column;
-    each_tap(how.window, at, x + plane * how.window.image,
-             [&](int64_t tap, T element) { matrix[tap * span.value] = element; });
+    int32_t column = across.positions.peel(plane), row = strips.peel(plane) * STRIP;
+    int32_t filter = filters.remainder(plane), top = row * S - down.before;
+    int32_t left = column * across.stride - across.before;
+    int32_t corner = multiplier.quotient(plane) * how.image + left;
+    float weights[K * K], sums[STRIP], bias = arrays.bias ? widen(arrays.bias[filter]) : 0;
+#pragma unroll
+    for (int tap = 0; tap < K * K; tap++)
+        weights[tap] = widen((arrays.weights + filter * (K * K))[tap]);
+#pragma unroll
+    for (int i = 0; i < STRIP; i++)
+        sums[i] = bias;
+#pragma unroll
+    for (int y = 0; y < (STRIP - 1) * S + K; y++) {
+        bool inside = down.holds(top + y);
+        const T *line = arrays.x + (corner + (inside ? top + y : 0) * across.image);
+#pragma unroll
+        for (int c = 0; c < K; c++) {
+            float element = widen(inside && across.holds(left + c) ? line[c] : T());
+#pragma unroll
+            for (int i = 0; i < STRIP; i++)
+                if (y - i * S >= 0 && y - i * S < K)
+                    sums[i] += weights[(y - i * S) * K + c] * element;
+        }
+    }
+    int32_t first = plane * how.positions + row * across.positions.value + column;
+#pragma unroll
+    for (int i = 0; i < STRIP; i++)
+        if (row + i < down.positions.value)
+            arrays.y[first + i * across.positions.value] = narrow<T>(sums[i]);
+}
+
+template <class T> static auto strips_kernel(const window3 &window)
+{
+    const window_axis &deep = window.axes[0], &down = window.axes[1], &across = window.axes[2];
+    bool flat = deep.image == 1 && deep.positions == 1 && deep.kernel == 1 && !deep.before;
+    auto is = [&](int kernel, int stride) {
+        return flat && down.kernel == kernel && across.kernel == kernel && down.stride == stride &&
+               down.dilation == 1 && across.dilation == 1;
+    };
+    return is(3, 1)   ? &depthwise_strips<T, 3, 1>
+           : is(3, 2) ? &depthwise_strips<T, 3, 2>
+           : is(5, 1) ? &depthwise_strips<T, 5, 1>
+           : is(7, 1) ? &depthwise_strips<T, 7, 1>
+                      : nullptr;
+}
+
+template <class T>
+static void convolve_directly(task &work, const convolution &job, const window3 &window)
+{
+    filtering<T> arrays{ (T *)job.y, (const T *)job.x, (const T *)job.weights,
+                         (const T *)job.bias };
+    int64_t filters = job.groups * job.outputs, planes = job.images * filters;
+    double reach = sliding_reach(window, planes, (double)max_i64(window.positions, window.taps));
+    auto kernel = strips_kernel<T>(window);
+    if (kernel && fits_32_bits(work, reach)) {
+        int64_t strips = ceil_divide(window.axes[1].positions, STRIP);
+        int64_t count = planes * strips * window.axes[2].positions;
+        launch_over(work, kernel, count, arrays, (int32_t)count, filters, job.outputs, strips,
+                    { window, planes });
+        return;
+    }
+    with_index(work, reach, [&](auto index) {
+        using I = decltype(index);
+        int64_t count = ceil_divide(planes, PLANES) * window.positions;
+        launch_over(work, depthwise<T, I>, count, arrays, (I)count, filters, job.outputs,
+                    { window, planes });
+    });
+}
+
+/* Writes [planes, taps, leading] for `span` positions from `first` on. U is as large as an element.
+ */
+template <class U, class I>
+static __global__ void unfold(U *matrix, const U *x, I count, I first, divisor_of<I> span,
+                              I leading, const __grid_constant__ sliding<I> how)
+{
+    I group = own_item<I>(), origin[3];
+    if (group >= count)
+        return;
+    I column = span.peel(group), position = first + column;
+    how.peel_origin(position, origin);
+    const U *planes[PLANES];
+    U *rows[PLANES];
+#pragma unroll
+    for (int i = 0; i < PLANES; i++) {
+        I plane = how.plane_at(group * PLANES, i);
+        planes[i] = x + plane * how.image;
+        rows[i] = matrix + plane * how.taps * leading;
+    }
+    how.each_tap(origin, [&](bool inside, I offset) {
+        U elements[PLANES];
+#pragma unroll
+        for (int i = 0; i < PLANES; i++)
+            elements[i] = inside ? planes[i][offset] : 0;
+#pragma unroll
+        for (int i = 0; i < PLANES; i++)
+            rows[i][column] = elements[i];
+        column += leading;
+    });
+}
+
+template <class T>
+static void unfold_planes(task &work, T *matrix, const T *x, const window3 &window, int64_t planes,
+                          int64_t first, int64_t span, int64_t leading)
+{
+    using U = std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>;
+    double per_plane = fmax((double)window.taps * (double)leading, (double)window.positions);
+    with_index(work, sliding_reach(window, planes, per_plane), [&](auto index) {
+        using I = decltype(index);
+        int64_t count = ceil_divide(planes, PLANES) * span;
+        launch_over(work, unfold<U, I>, count, (U *)matrix, (const U *)x, (I)count, (I)first, span,
+                    (I)leading, { window, planes });
+    });
 }
 
 static size_t size_of(const convolution &job)
@@ -91,13 +196,15 @@ template <class T>
 static void convolve_by_products(task &work, const convolution &job, const window3 &window)
 {
     int64_t channels = job.groups * job.inputs, depth = job.inputs * window.taps;
-    int64_t positions = window.positions, span = positions, together = job.images;
+    int64_t positions = window.positions, span = positions, together = job.images, leading = span;
     T *matrix = nullptr;
     if (!reads_image_as_it_is(window)) {
         double column = (double)job.groups * (double)depth * sizeof(T);
         span = parts_at_once(work, column, positions);
-        together = parts_at_once(work, column * (double)positions, job.images);
-        matrix = (T *)work.scratch((size_t)(together * job.groups * depth * span) * sizeof(T));
+        span -= span < positions && span > PACK<T> ? span % PACK<T> : 0;
+        leading = span > PACK<T> ? ceil_divide(span, PACK<T>) * PACK<T> : span;
+        together = parts_at_once(work, column * (double)max_i64(positions, leading), job.images);
+        matrix = (T *)work.scratch((size_t)(together * job.groups * depth * leading) * sizeof(T));
     }
     if (job.bias)
         start_from_bias(work, job, positions);
@@ -106,10 +213,9 @@ static void convolve_by_products(task &work, const convolution &job, const windo
         const T *x = (const T *)job.x + image * channels * window.image;
         T *y = (T *)job.y + image * job.groups * job.outputs * positions;
         for (int64_t first = 0; first < positions && work.ok(); first += span) {
-            int64_t n = min_i64(span, positions - first), count = images * channels * n;
+            int64_t n = min_i64(span, positions - first);
             if (matrix)
-                launch_over(work, unfold<T>, count, matrix, x, first, n,
-                            { window, grid3(window, &window_axis::positions), count });
+                unfold_planes(work, matrix, x, window, images * channels, first, n, leading);
             int64_t result = job.outputs * positions;
             multiply(work,
                      { job.outputs,
@@ -119,8 +225,8 @@ static void convolve_by_products(task &work, const convolution &job, const windo
                        { job.weights, job.dtype, depth, { 0, job.outputs * depth }, false },
                        { matrix ? matrix : x,
                          job.dtype,
-                         n,
-                         { job.groups * depth * n, depth * n },
+                         leading,
+                         { job.groups * depth * leading, depth * leading },
                          false },
                        { y + first, job.dtype, positions, { job.groups * result, result }, false },
                        1,
@@ -136,62 +242,65 @@ void run_convolve(task &work, const convolution &job)
         work.decline();
     with_float_type(work, work.ok() ? job.dtype : DTYPE_UNKNOWN, [&](auto type) {
         using T = decltype(type);
-        int64_t filters = job.groups * job.outputs, count = job.images * filters * window.positions;
         if (job.inputs > 1 || (job.groups == 1 && job.outputs > 4))
             convolve_by_products<T>(work, job, window);
         else
-            launch_over(work, depthwise<T>, count, (T *)job.y, (const T *)job.x,
-                        (const T *)job.weights, (const T *)job.bias, filters, job.outputs,
-                        { window, grid3(window, &window_axis::positions), count });
+            convolve_directly<T>(work, job, window);
     });
 }
 
 /* The matrix is [images, groups, channels, taps, positions], for a stretch of each group's output
  * channels. */
-struct folding {
-    sliding pixels;
-    divisor strides[3];
-    divisor channels, groups;
-    int64_t first_channel, outputs;
+template <class I> struct folding {
+    sliding<I> window;
+    divisor_of<I> pixels[3], strides[3];
+    divisor_of<I> channels, groups;
+    I first_channel, outputs, count;
 };
 
 /* The position whose tap lands on a pixel, or -1. */
-static __device__ inline int64_t position_for(const folding &how, int i, int64_t pixel, int64_t tap)
+template <class I>
+static __device__ inline I position_for(const folding<I> &how, int i, I pixel, I tap)
 {
-    const window_axis &axis = how.pixels.window.axes[i];
-    int64_t position = pixel + axis.before - tap * axis.dilation;
-    return position >= 0 && !how.strides[i].peel(position) && position < axis.positions ? position
-                                                                                        : -1;
+    const sliding_axis<I> &axis = how.window.axes[i];
+    I position = pixel + axis.before - tap * axis.dilation.value;
+    bool lands = position >= 0 && !how.strides[i].peel(position);
+    return lands && position < axis.positions.value ? position : -1;
 }
 
 /* Each pixel gathers its terms, so that no two threads write one and the order is fixed. */
-template <class T>
+template <class T, class I>
 static __global__ void fold(T *y, const float *matrix, const T *bias,
-                            const __grid_constant__ folding how)
+                            const __grid_constant__ folding<I> how)
 {
-    const window3 &window = how.pixels.window;
-    const window_axis *axes = window.axes;
-    int64_t plane = own_item(), at[3];
-    if (plane >= how.pixels.count)
+    const sliding<I> &window = how.window;
+    const sliding_axis<I> *axes = window.axes;
+    I index = own_item<I>(), plane = index, at[3];
+    if (index >= how.count)
         return;
-    how.pixels.grid.peel(plane, at);
+#pragma unroll
+    for (int i = 2; i >= 0; i--)
+        at[i] = how.pixels[i].peel(plane);
+    I pixel = index - plane * window.image;
     matrix += plane * window.taps * window.positions;
-    int64_t channel = how.first_channel + how.channels.peel(plane);
+    I channel = how.first_channel + how.channels.peel(plane);
     float sum = bias ? widen(bias[how.groups.remainder(plane) * how.outputs + channel]) : 0;
-    for (int64_t a = 0; a < axes[0].kernel; a++) {
-        int64_t depth = position_for(how, 0, at[0], a);
-        for (int64_t b = 0; depth >= 0 && b < axes[1].kernel; b++) {
-            int64_t row = position_for(how, 1, at[1], b);
-            for (int64_t c = 0; row >= 0 && c < axes[2].kernel; c++) {
-                int64_t column = position_for(how, 2, at[2], c);
-                int64_t tap = (a * axes[1].kernel + b) * axes[2].kernel + c;
+#pragma unroll 1
+    for (I a = 0; a < axes[0].kernel; a++) {
+        I depth = position_for(how, 0, at[0], a);
+#pragma unroll 1
+        for (I b = 0; depth >= 0 && b < axes[1].kernel; b++) {
+            I row = position_for(how, 1, at[1], b);
+            I line = (depth * axes[1].positions.value + row) * axes[2].positions.value;
+#pragma unroll 1
+            for (I c = 0; row >= 0 && c < axes[2].kernel; c++) {
+                I column = position_for(how, 2, at[2], c);
+                I tap = (a * axes[1].kernel + b) * axes[2].kernel + c;
                 if (column >= 0)
-                    sum += matrix[tap * window.positions +
-                                  (depth * axes[1].positions + row) * axes[2].positions + column];
+                    sum += matrix[tap * window.positions + line + column];
             }
         }
     }
-    int64_t pixel = (at[0] * axes[1].image + at[1]) * axes[2].image + at[2];
     y[(plane * how.outputs + channel) * window.image + pixel] = narrow<T>(sum);
 }
 
@@ -229,13 +338,21 @@ static void convolve_backwards(task &work, const convolution &job, const window3
                                false },
                              1,
                              0 });
-            launch_over(work, fold<T>, count, y, matrix, (const T *)job.bias,
-                        { { window, grid3(window, &window_axis::image), count },
-                          { window.axes[0].stride, window.axes[1].stride, window.axes[2].stride },
-                          channels,
-                          job.groups,
-                          first,
-                          job.outputs });
+            int64_t planes = images * job.groups * job.outputs;
+            double reach = sliding_reach(window, planes, (double)window.taps * (double)positions);
+            with_index(work, reach, [&](auto index) {
+                using I = decltype(index);
+                const window_axis *axes = window.axes;
+                launch_over(work, fold<T, I>, count, y, matrix, (const T *)job.bias,
+                            { { window, planes },
+                              { axes[0].image, axes[1].image, axes[2].image },
+                              { axes[0].stride, axes[1].stride, axes[2].stride },
+                              channels,
+                              job.groups,
+                              (I)first,
+                              (I)job.outputs,
+                              (I)count });
+            });
         }
     }
 }

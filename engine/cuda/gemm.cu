@@ -1,7 +1,9 @@
 /* All calls of cuBLAS, and the job for MatMul and Gemm. */
 #include <cublas_v2.h>
 
+#include "engine/cuda/elements.cuh"
 #include "engine/cuda/products.cuh"
+#include "engine/cuda/walk.cuh"
 
 static bool check_blas(task &work, cublasStatus_t status)
 {
@@ -54,7 +56,7 @@ static cublasOperation_t operation_on(const batched &matrix)
 
 /* cuBLAS reads by columns, and so sees each matrix transposed: it is asked for C' = B' * A'. The
  * longer axis of the batch is its batch, and the other a loop. */
-void multiply(task &work, const products &job)
+static void call_blas(task &work, const products &job)
 {
     const batched &a = job.a, &b = job.b, &c = job.c;
     int inner = job.counts[1] >= job.counts[0], outer = !inner;
@@ -86,6 +88,94 @@ void multiply(task &work, const products &job)
                              (int)a.stride, a.steps[inner], &job.beta, at(c), type_of(c),
                              (int)c.stride, c.steps[inner], count, compute, CUBLAS_GEMM_DEFAULT));
     }
+}
+
+static __global__ void copy_matrices(uint16_t *target, const uint16_t *source, int32_t count,
+                                     const __grid_constant__ walk<2, int32_t> path)
+{
+    int32_t index = own_item<int32_t>(), offsets[2];
+    if (index >= count)
+        return;
+    path.locate(index, offsets);
+    target[offsets[0]] = source[offsets[1]];
+}
+
+/* A batch of 16-bit matrices, and a copy of it in which every row starts on a pack. */
+struct padded_copy {
+    batched *matrices;
+    batched given, padded;
+    int64_t sizes[4]; /* of a stored row, a matrix and the two axes of the batch */
+    int64_t elements; /* 0 where it needs no copy */
+
+    padded_copy(batched &x, int64_t rows, int64_t columns, const int64_t (&counts)[2])
+        : matrices(&x), given(x),
+          padded(x), sizes{ x.transposed ? rows : columns, x.transposed ? columns : rows,
+                            x.steps[1] ? counts[1] : 1, x.steps[0] ? counts[0] : 1 }
+    {
+        constexpr int V = PACK<uint16_t>;
+        padded.stride = ceil_divide(sizes[0], V) * V;
+        padded.steps[1] = sizes[2] > 1 ? padded.stride * sizes[1] : 0;
+        padded.steps[0] = sizes[3] > 1 ? padded.stride * sizes[1] * sizes[2] : 0;
+        bool suits = is_aligned(x.data) && (x.stride | x.steps[0] | x.steps[1]) % V == 0;
+        elements =
+            suits || x.dtype == DTYPE_F32 ? 0 : padded.stride * sizes[1] * sizes[2] * sizes[3];
+    }
+
+    walk<2> path(const batched &to, const batched &from) const
+    {
+        walk<2> both;
+        both.add(sizes[0], { 1, 1 });
+        both.add(sizes[1], { to.stride, from.stride });
+        both.add(sizes[2], { to.steps[1], from.steps[1] });
+        both.add(sizes[3], { to.steps[0], from.steps[0] });
+        return both;
+    }
+
+    void copy(task &work, const batched &to, const batched &from) const
+    {
+        int64_t count = elements ? sizes[0] * sizes[1] * sizes[2] * sizes[3] : 0;
+        launch_over(work, copy_matrices, count, (uint16_t *)to.data, (const uint16_t *)from.data,
+                    (int32_t)count, path(to, from).as<int32_t>());
+    }
+};
+
+/* cuBLAS's fastest 16-bit kernels need rows that start on 16 bytes. Others are copied first, where
+ * the product does enough work on each element and the copies fit in the workspace. */
+void multiply(task &work, const products &given)
+{
+    enum { LEAST_SIDE = 64 };
+    if (given.m < LEAST_SIDE || given.n < LEAST_SIDE || given.k < LEAST_SIDE) {
+        call_blas(work, given);
+        return;
+    }
+    products job = given;
+    padded_copy copies[] = { { job.a, job.m, job.k, job.counts },
+                             { job.b, job.k, job.n, job.counts },
+                             { job.c, job.m, job.n, job.counts } };
+    size_t size = 0;
+    bool fits = true;
+    for (const padded_copy &each : copies) {
+        size += (size_t)each.elements * sizeof(uint16_t);
+        fits &= fits_32_bits(work, each.path(each.padded, each.given).reach());
+    }
+    if (!size || !fits || size > work.options->workspace) {
+        call_blas(work, given);
+        return;
+    }
+    if (size > work.padding_size)
+        work.padding = work.scratch(work.padding_size = size);
+    uint16_t *next = (uint16_t *)work.padding;
+    for (padded_copy &each : copies) {
+        if (!each.elements || !work.ok())
+            continue;
+        each.padded.data = next;
+        next += each.elements;
+        *each.matrices = each.padded;
+        if (each.matrices != &job.c || job.beta != 0)
+            each.copy(work, each.padded, each.given);
+    }
+    call_blas(work, job);
+    copies[2].copy(work, copies[2].given, copies[2].padded);
 }
 
 static int64_t start_of(const layout *batch, int64_t index)

@@ -7,7 +7,7 @@
 using widest = pack<uint32_t, 4>;
 
 /* A thread moves several narrow units, to keep as many bytes under way as with a wide one. */
-template <class U> constexpr int EACH = sizeof(U) < 8 ? 4 : PACK<U>;
+template <class U> constexpr int EACH = sizeof(U) < 4 ? 8 : PACK<U>;
 
 template <class Use> static void with_unit(task &work, size_t size, Use use)
 {
@@ -23,21 +23,37 @@ static size_t widest_unit(uint64_t bits)
     return (size_t)1 << __builtin_ctzll(bits | PACK_BYTES);
 }
 
-/* Each of a block's loads is of neighbouring units, and all come before the first store. */
-template <class U, class Load, class Store>
-static __device__ inline void move_units(int64_t count, Load load, Store store)
-{
-    int64_t first = (int64_t)blockIdx.x * (BLOCK * EACH<U>)+threadIdx.x;
-    U units[EACH<U>] = {};
+/* The indices of a thread's units. Each of a block's loads is of neighbouring units. Past the end
+ * stands 0, which can be read and must not be written. */
+template <class U, class I> struct own_units {
+    I first, count, places[EACH<U>];
+
+    __device__ own_units(I all)
+        : first((I)blockIdx.x * (BLOCK * EACH<U>)+(I)threadIdx.x), count(all)
+    {
 #pragma unroll
-    for (int i = 0; i < EACH<U>; i++)
-        if (first + i * BLOCK < count)
-            units[i] = load(first + i * BLOCK);
+        for (int i = 0; i < EACH<U>; i++)
+            places[i] = first + i * BLOCK < count ? first + i * BLOCK : 0;
+    }
+
+    /* Calls `load(i)` and then `store(i, unit)` for each, and all loads before the first store. */
+    template <class Load, class Store> __device__ void move(Load load, Store store) const
+    {
+        U units[EACH<U>];
 #pragma unroll
-    for (int i = 0; i < EACH<U>; i++)
-        if (first + i * BLOCK < count)
-            store(first + i * BLOCK, units[i]);
-}
+        for (int i = 0; i < EACH<U>; i++)
+            units[i] = load(i);
+#pragma unroll
+        for (int i = 0; i < EACH<U>; i++)
+            if (first + i * BLOCK < count)
+                store(i, units[i]);
+    }
+
+    template <class Load> __device__ void write(U *target, Load load) const
+    {
+        move(load, [&](int i, U unit) { (target + first)[i * BLOCK] = unit; });
+    }
+};
 
 template <class U, class... Parameters>
 static void launch_units(task &work, void (*kernel)(Parameters...), int64_t count,
@@ -46,18 +62,17 @@ static void launch_units(task &work, void (*kernel)(Parameters...), int64_t coun
     launch(work, kernel, ceil_divide(count, BLOCK * EACH<U>), dim3(BLOCK), arguments...);
 }
 
-template <class U, bool SCATTER>
-static __global__ void copy_along(U *target, const U *source, int64_t count,
-                                  const __grid_constant__ walk<1> path)
+template <class U, class I, bool SCATTER>
+static __global__ void copy_along(U *target, const U *source, I count,
+                                  const __grid_constant__ walk<1, I> path)
 {
-    auto along = [&](int64_t index) {
-        int64_t offset[1];
-        path.locate(index, offset);
-        return offset[0];
-    };
-    move_units<U>(
-        count, [&](int64_t i) { return source[SCATTER ? i : along(i)]; },
-        [&](int64_t i, U unit) { target[SCATTER ? along(i) : i] = unit; });
+    own_units<U, I> dense(count), strided(count);
+    path.locate_each(strided.places);
+    if (SCATTER)
+        dense.move([&](int i) { return source[dense.places[i]]; },
+                   [&](int i, U unit) { target[strided.places[i]] = unit; });
+    else
+        dense.write(target, [&](int i) { return source[strided.places[i]]; });
 }
 
 static int64_t count_of(const layout &path)
@@ -90,8 +105,11 @@ template <bool SCATTER> static void copy_strided(task &work, const copy_job &job
                  { given.strides[i] / (i == last ? 1 : merged) });
     with_unit(work, unit, [&](auto type) {
         using U = decltype(type);
-        launch_units<U>(work, copy_along<U, SCATTER>, count, (U *)target, (const U *)source, count,
-                        path);
+        with_index(work, path.reach(), [&](auto index) {
+            using I = decltype(index);
+            launch_units<U>(work, copy_along<U, I, SCATTER>, count, (U *)target, (const U *)source,
+                            (I)count, path.as<I>());
+        });
     });
 }
 
@@ -103,7 +121,7 @@ struct transposition {
     walk<2> others;
 };
 
-enum { TILE = WARP, TILE_THREADS = BLOCK / TILE };
+enum { TILE = WARP, TILE_THREADS = 4 };
 
 /* A tile passes through shared memory, so that both its reads and its writes are dense. */
 template <class U>
@@ -114,14 +132,20 @@ static __global__ void transpose_tiles(U *target, const U *source,
     int64_t index = blockIdx.x, offsets[2];
     int64_t column = how.column_tiles.peel(index) * TILE, row = how.row_tiles.peel(index) * TILE;
     how.others.locate(index, offsets);
-    int64_t x = threadIdx.x;
-    for (int64_t y = threadIdx.y; y < TILE; y += TILE_THREADS)
-        if (row + x < how.rows && column + y < how.columns)
-            tile[y][x] = source[offsets[0] + (column + y) * how.source_stride + row + x];
+    int x = threadIdx.x, top = threadIdx.y;
+    int rows = (int)min_i64(how.rows - row, TILE),
+        columns = (int)min_i64(how.columns - column, TILE);
+    int64_t from = offsets[0] + (column + top) * how.source_stride + row + x;
+    int64_t to = offsets[1] + (row + top) * how.target_stride + column + x;
+#pragma unroll
+    for (int y = 0; y < TILE; y += TILE_THREADS, from += TILE_THREADS * how.source_stride)
+        if (x < rows && top + y < columns)
+            tile[top + y][x] = source[from];
     __syncthreads();
-    for (int64_t y = threadIdx.y; y < TILE; y += TILE_THREADS)
-        if (row + y < how.rows && column + x < how.columns)
-            target[offsets[1] + (row + y) * how.target_stride + column + x] = tile[x][y];
+#pragma unroll
+    for (int y = 0; y < TILE; y += TILE_THREADS, to += TILE_THREADS * how.target_stride)
+        if (top + y < rows && x < columns)
+            target[to] = tile[x][top + y];
 }
 
 static void transpose(task &work, const copy_job &job, int dense)
@@ -178,8 +202,7 @@ void run_scatter(task &work, const copy_job &job)
 
 template <class U> static __global__ void fill(U *target, int64_t count, U element)
 {
-    move_units<U>(
-        count, [&](int64_t) { return element; }, [&](int64_t i, U unit) { target[i] = unit; });
+    own_units<U, int64_t>(count).write(target, [&](int) { return element; });
 }
 
 void run_fill(task &work, const fill_job &job)
@@ -190,17 +213,17 @@ void run_fill(task &work, const fill_job &job)
     });
 }
 
-template <class U>
-static __global__ void take_rows(U *target, const U *source, const int64_t *indices, int64_t count,
-                                 divisor width, divisor taken, int64_t block_rows)
+/* I holds the target's indices. The source, a table of embeddings for one, may be far larger. */
+template <class U, class I>
+static __global__ void take_rows(U *target, const U *source, const int64_t *indices, I count,
+                                 divisor_of<I> width, divisor_of<I> taken, int64_t block_rows)
 {
-    move_units<U>(
-        count,
-        [&](int64_t i) {
-            int64_t column = width.peel(i), row = indices[taken.peel(i)];
-            return source[(i * block_rows + row) * width.value + column];
-        },
-        [&](int64_t i, U unit) { target[i] = unit; });
+    own_units<U, I> own(count);
+    own.write(target, [&](int i) {
+        I block = own.places[i], column = width.peel(block);
+        int64_t row = indices[taken.peel(block)];
+        return source[(block * block_rows + row) * width.value + column];
+    });
 }
 
 void run_take_rows(task &work, const rows_job &job)
@@ -209,51 +232,87 @@ void run_take_rows(task &work, const rows_job &job)
     int64_t width = job.bytes / (int64_t)unit, count = job.rows * width;
     with_unit(work, unit, [&](auto type) {
         using U = decltype(type);
-        launch_units<U>(work, take_rows<U>, count, (U *)job.target, (const U *)job.source,
-                        job.indices, count, width, job.count, job.block_rows);
+        with_index(work, (double)count, [&](auto index) {
+            using I = decltype(index);
+            launch_units<U>(work, take_rows<U, I>, count, (U *)job.target, (const U *)job.source,
+                            job.indices, (I)count, width, job.count, job.block_rows);
+        });
     });
 }
 
-struct padder {
+/* Its axes start with the innermost, and neighbours without padding are merged. */
+template <class I> struct padder {
     struct padding padding;
     int rank;
-    int64_t from[MAX_RANK];
-    divisor to[MAX_RANK];
+    I from[MAX_RANK];
+    divisor_of<I> to[MAX_RANK];
 };
 
-template <class U>
-static __global__ void pad(U *target, const U *source, int64_t count, U filler,
-                           const __grid_constant__ padder how)
+template <class U, class I>
+static __global__ void pad(U *target, const U *source, I count, U filler,
+                           const __grid_constant__ padder<I> how)
 {
-    int64_t index = own_item(), rest = index, offset = 0, stride = 1;
-    bool inside = true;
-    if (index >= count)
-        return;
+    using unsigned_index = std::make_unsigned_t<I>;
+    own_units<U, I> own(count);
+    I offsets[EACH<U>] = {}, stride = 1;
+    unsigned filled = 0;
 #pragma unroll 1
-    for (int axis = how.rank - 1; inside && axis >= 0; axis--) {
-        int64_t at = padding_source(&how.padding, axis, how.from[axis], how.to[axis].peel(rest));
-        inside = at >= 0;
-        offset += at * stride;
-        stride *= how.from[axis];
+    for (int axis = 0; axis < how.rank; stride *= how.from[axis++]) {
+        I before = (I)how.padding.before[axis], size = how.from[axis], at[EACH<U>];
+        unsigned outside = 0;
+#pragma unroll
+        for (int i = 0; i < EACH<U>; i++) {
+            at[i] = how.to[axis].peel(own.places[i]) - before;
+            outside |= (unsigned_index)at[i] >= (unsigned_index)size ? 1U << i : 0;
+        }
+        if (how.padding.mode == PAD_CONSTANT) {
+            filled |= outside;
+        } else if (outside) {
+#pragma unroll
+            for (int i = 0; i < EACH<U>; i++)
+                at[i] = (I)padding_source(&how.padding, axis, size, at[i] + before);
+        }
+#pragma unroll
+        for (int i = 0; i < EACH<U>; i++) /* it may wrap where the filler is taken */
+            offsets[i] = (I)((unsigned_index)offsets[i] + (unsigned_index)at[i] * stride);
     }
-    target[index] = inside ? source[offset] : filler;
+    own.write(target, [&](int i) { return filled >> i & 1 ? filler : source[offsets[i]]; });
+}
+
+template <class I> static padder<I> plan_padding(const pad_job &job)
+{
+    padder<I> how{};
+    how.padding.mode = job.padding->mode;
+    bool last_is_plain = false;
+    for (int i = job.to->rank - 1; i >= 0; i--) {
+        bool plain = !job.padding->before[i] && !job.padding->after[i];
+        bool merges = plain && last_is_plain;
+        int axis = merges ? how.rank - 1 : how.rank++;
+        how.from[axis] = (I)(job.from->dims[i] * (merges ? how.from[axis] : 1));
+        how.to[axis] = plain ? how.from[axis] : job.to->dims[i];
+        how.padding.before[axis] = job.padding->before[i];
+        how.padding.after[axis] = job.padding->after[i];
+        last_is_plain = plain;
+    }
+    return how;
 }
 
 void run_pad(task &work, const pad_job &job)
 {
-    padder how{};
-    how.padding = *job.padding;
-    how.rank = job.to->rank;
     int64_t count = 1;
-    for (int i = 0; i < how.rank; i++) {
-        how.from[i] = job.from->dims[i];
-        how.to[i] = job.to->dims[i];
+    double sources = 1, shifts = 0;
+    for (int i = 0; i < job.to->rank; i++) {
         count *= job.to->dims[i];
+        sources *= fmax((double)job.from->dims[i], 1);
+        shifts += fabs((double)job.padding->before[i]);
     }
     with_size(work, job.size, [&](auto type) {
-        using U = decltype(type);
-        launch_over(work, pad<U>, count, (U *)job.target, (const U *)job.source, count,
-                    (U)job.filler, how);
+        with_index(work, fmax((double)count, sources) + shifts, [&](auto index) {
+            using U = decltype(type);
+            using I = decltype(index);
+            launch_units<U>(work, pad<U, I>, count, (U *)job.target, (const U *)job.source,
+                            (I)count, (U)job.filler, plan_padding<I>(job));
+        });
     });
 }
 
@@ -261,13 +320,12 @@ template <class U>
 static __global__ void triangle(U *target, const U *source, int64_t count, divisor rows,
                                 divisor columns, int64_t diagonal, bool upper)
 {
-    move_units<U>(
-        count,
-        [&](int64_t i) {
-            int64_t rest = i, column = columns.peel(rest), beyond = column - rows.peel(rest);
-            return (upper ? beyond >= diagonal : beyond <= diagonal) ? source[i] : U();
-        },
-        [&](int64_t i, U unit) { target[i] = unit; });
+    own_units<U, int64_t> own(count);
+    own.write(target, [&](int i) {
+        int64_t rest = own.places[i], column = columns.peel(rest),
+                beyond = column - rows.peel(rest);
+        return (upper ? beyond >= diagonal : beyond <= diagonal) ? source[own.places[i]] : U();
+    });
 }
 
 void run_triangle(task &work, const triangle_job &job)

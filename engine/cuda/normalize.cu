@@ -1,7 +1,5 @@
 /* Normalisation by a row's own statistics, by given ones, and by the neighbouring channels. */
-#include "engine/cuda/elements.cuh"
-#include "engine/cuda/team.cuh"
-#include "engine/cuda/walk.cuh"
+#include "engine/cuda/rows.cuh"
 
 /* V numbers of a scale, a bias or the like, for elements that share one or have one each. */
 template <class T, int V>
@@ -26,58 +24,74 @@ template <class T> static bool suits_packs(const normalization &job)
            (!job.variances || (is_aligned(job.means) && is_aligned(job.variances)));
 }
 
-/* The sum of `term` over a row. A thread sums in stretches, which keeps a long row precise. */
-template <class T, int V, class Term>
-static __device__ inline float row_sum(const T *row, int64_t size, Term term)
-{
-    enum { STRETCH = 64 };
-    int64_t step = blockDim.x * V;
-    float sum = 0;
-    for (int64_t at = threadIdx.x * V; at < size;) {
-        float part = 0;
-        for (int turn = 0; turn < STRETCH && at < size; turn++, at += step) {
-            float x[V];
-            load_pack(x, row + at);
-#pragma unroll
-            for (int i = 0; i < V; i++)
-                part += term(x[i]);
-        }
-        sum += part;
-    }
-    return team_sum(sum);
-}
+struct row_normalizer {
+    normalization job;
+    divisor span, period;
+};
 
-/* As on the CPU, the variance is taken about the mean, in a second pass. */
-template <class T, int V>
+/* As on the CPU, the squares are those of the distances from the mean. */
+struct moments {
+    float mean, squares;
+};
+
+template <class T, int V, row_stage STAGE>
 static __global__ void __launch_bounds__(LARGEST_TEAM)
-    normalize_own(const normalization job, divisor span, divisor period)
+    normalize_own(const row_normalizer how, const row_plan plan, moments *summaries)
 {
-    int64_t row = own_row(), size = job.size;
-    if (row >= job.rows)
+    const normalization &job = how.job;
+    held_piece<T, V> own;
+    if (!own.load(plan, job.source, STAGE == WHOLE_ROW))
         return;
-    const T *source = (const T *)job.source + row * size;
-    float mean =
-        job.centered ? row_sum<T, V>(source, size, [](float x) { return x; }) / (float)size : 0;
-    float squares =
-        row_sum<T, V>(source, size, [mean](float x) { return (x - mean) * (x - mean); });
-    float inverse = 1 / sqrtf(squares / (float)size + (float)job.epsilon);
-    int64_t first = period.remainder(row * span.quotient(size));
-    bool shared = span.value > 1;
-    for (int64_t at = threadIdx.x * V; at < size; at += blockDim.x * V) {
-        float x[V], scale[V], bias[V];
-        int64_t place = first + (shared ? span.quotient(at) : at);
-        load_pack(x, source + at);
+    moments all = {};
+    if (STAGE == WRITE_PIECE) {
+        all = summaries[own.row * plan.pieces.value];
+    } else if (job.centered) {
+        own.each([&](float x) { all.mean += x; });
+        all.mean = team_sum(all.mean) / (float)own.length;
+    }
+    own.each([&](float &x) { x -= all.mean; });
+    if (STAGE != WRITE_PIECE) {
+        own.each([&](float x) { all.squares += x * x; });
+        all.squares = team_sum(all.squares);
+    }
+    if (STAGE == SUMMARISE_PIECE) {
+        if (threadIdx.x == 0)
+            summaries[own_row()] = all;
+        return;
+    }
+    float inverse = 1 / sqrtf(all.squares / (float)job.size + (float)job.epsilon);
+    int64_t first = how.period.remainder(own.row * how.span.quotient(job.size));
+    bool shared = how.span.value > 1;
+    own.each_pack([&](float(&x)[V], int at) {
+        float scale[V], bias[V];
+        int64_t place = first + (shared ? how.span.quotient(own.start + at) : own.start + at);
         load_spread<T>(scale, job.scale, place, shared);
         load_spread<T>(bias, job.bias, place, shared);
 #pragma unroll
         for (int i = 0; i < V; i++)
-            x[i] = (x[i] - mean) * inverse * scale[i] + bias[i];
-        store_pack((T *)job.target + row * size + at, x);
+            x[i] = x[i] * inverse * scale[i] + bias[i];
+    });
+    own.store(plan, job.target);
+    if (threadIdx.x == 0 && !own.start && job.means)
+        ((float *)job.means)[own.row] = all.mean;
+    if (threadIdx.x == 0 && !own.start && job.inverse_roots)
+        ((float *)job.inverse_roots)[own.row] = inverse;
+}
+
+static __global__ void merge_moments(const row_normalizer, const row_plan plan, moments *summaries)
+{
+    moments *pieces = summaries + own_row() * plan.pieces.value;
+    double sum = 0, squares = 0;
+    for (int64_t i = threadIdx.x; i < plan.pieces.value; i += BLOCK)
+        sum += (double)pieces[i].mean * plan.length_of(i);
+    double mean = team_sum(sum) / (double)plan.size;
+    for (int64_t i = threadIdx.x; i < plan.pieces.value; i += BLOCK) {
+        double distance = pieces[i].mean - mean;
+        squares += pieces[i].squares + distance * distance * plan.length_of(i);
     }
-    if (threadIdx.x == 0 && job.means)
-        ((float *)job.means)[row] = mean;
-    if (threadIdx.x == 0 && job.inverse_roots)
-        ((float *)job.inverse_roots)[row] = inverse;
+    squares = team_sum(squares);
+    if (threadIdx.x == 0)
+        pieces[0] = { (float)mean, (float)squares };
 }
 
 void run_normalize_rows(task &work, const normalization &job)
@@ -86,8 +100,10 @@ void run_normalize_rows(task &work, const normalization &job)
         using T = decltype(type);
         with_width<T>(suits_packs<T>(job), [&](auto width) {
             constexpr int V = decltype(width)::value;
-            launch_teams(work, normalize_own<T, V>, job.rows, job.size / V, job, job.span,
-                         job.period);
+            launch_rows(work, row_normalizer{ job, job.span, job.period },
+                        plan_rows<V>(job.rows, job.size), normalize_own<T, V, WHOLE_ROW>,
+                        normalize_own<T, V, SUMMARISE_PIECE>, merge_moments,
+                        normalize_own<T, V, WRITE_PIECE>);
         });
     });
 }

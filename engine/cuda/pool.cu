@@ -1,105 +1,144 @@
 /* Jobs in which a thread sums up a few neighbouring elements: pooling, and Resize's blends. */
 #include "engine/cuda/elements.cuh"
-#include "engine/cuda/walk.cuh"
+#include "engine/cuda/sliding.cuh"
 
-struct pooler {
-    window3 window;
-    grid3 positions;
-    int64_t count;
-    pooling_kind kind;
+template <class I> struct pooler {
+    sliding<I> window;
+    I count;
     float lowest, power;
     bool column_major, count_padding;
 };
 
-template <class T>
-static __global__ void pool(T *y, int64_t *indices, const T *x, const __grid_constant__ pooler how)
+template <class I> static __device__ inline I by_columns(const sliding_axis<I> *axes, I offset)
 {
-    int64_t index = own_item(), plane = index, at[3], start[3], taps[3];
+    I line = offset / axes[2].image;
+    return (offset % axes[2].image * axes[1].image + line % axes[1].image) * axes[0].image +
+           line / axes[1].image;
+}
+
+/* Only the taps within the image are visited. A sum is taken line by line, as on the CPU. */
+template <class T, class I, pooling_kind KIND>
+static __global__ void pool(T *y, int64_t *indices, const T *x,
+                            const __grid_constant__ pooler<I> how)
+{
+    const sliding<I> &window = how.window;
+    const sliding_axis<I> *axes = window.axes;
+    I index = own_item<I>(), group = index, start[3], taps[3];
     if (index >= how.count)
         return;
-    how.positions.peel(plane, at);
-    const window_axis *axes = how.window.axes;
+    window.peel_origin(group, start);
     float shares = 1;
 #pragma unroll
     for (int i = 0; i < 3; i++) {
-        const window_axis *axis = &axes[i];
-        int64_t origin = at[i] * axis->stride - axis->before, first;
-        taps[i] = window_taps_within(axis, origin, 0, axis->image, &first);
-        start[i] = origin + first * axis->dilation;
-        shares *= (float)(how.count_padding ? window_taps_within(axis, origin, -axis->before,
-                                                                 axis->image + axis->after, &first)
-                                            : taps[i]);
+        I skipped = axes[i].taps_below(start[i], 0);
+        taps[i] = axes[i].taps_below(start[i], axes[i].image) - skipped;
+        if (KIND == POOLING_MEAN)
+            shares *= (float)(how.count_padding
+                                  ? axes[i].taps_below(start[i], axes[i].image + axes[i].after)
+                                  : taps[i]);
+        start[i] = taps[i] ? start[i] + skipped * axes[i].dilation.value : 0;
     }
 
-    float total = how.kind == POOLING_MAX ? how.lowest : 0;
-    int64_t best = -1;
-    x += plane * how.window.image;
-    for (int64_t a = 0; a < taps[0]; a++) {
-        for (int64_t b = 0; b < taps[1]; b++) {
-            int64_t line =
-                (start[0] + a * axes[0].dilation) * axes[1].image + start[1] + b * axes[1].dilation;
-            int64_t offset = line * axes[2].image + start[2];
-            float part = 0;
-            for (int64_t c = 0; c < taps[2]; c++, offset += axes[2].dilation) {
-                float value = widen(x[offset]);
-                if (how.kind == POOLING_MEAN) {
-                    part += value;
-                } else if (how.kind == POOLING_NORM) {
-                    part += how.power == 2 ? value * value : powf(fabsf(value), how.power);
-                } else if (best < 0 || (!(value <= total) && total == total)) {
-                    total = value;
-                    best = offset;
+    bool empty = !taps[0] || !taps[1] || !taps[2];
+    I corner = (start[0] * axes[1].image + start[1]) * axes[2].image + start[2], best[PLANES];
+    const T *planes[PLANES];
+    float totals[PLANES];
+#pragma unroll
+    for (int i = 0; i < PLANES; i++) {
+        planes[i] = x + window.plane_at(group * PLANES, i) * window.image;
+        totals[i] = KIND != POOLING_MAX ? 0 : empty ? how.lowest : -INFINITY;
+        best[i] = corner;
+    }
+#pragma unroll 1
+    for (I a = 0; a < taps[0]; a++) {
+#pragma unroll 1
+        for (I b = 0; b < taps[1]; b++) {
+            I line = a * axes[0].dilation.value * axes[1].image + b * axes[1].dilation.value;
+            I offset = corner + line * axes[2].image;
+            float parts[PLANES] = {};
+#pragma unroll 1
+            for (I c = 0; c < taps[2]; c++, offset += axes[2].dilation.value) {
+#pragma unroll
+                for (int i = 0; i < PLANES; i++) {
+                    float value = widen(planes[i][offset]);
+                    if (KIND == POOLING_MEAN) {
+                        parts[i] += value;
+                    } else if (KIND == POOLING_NORM) {
+                        parts[i] += how.power == 2 ? value * value : powf(fabsf(value), how.power);
+                    } else if (!(value <= totals[i]) && totals[i] == totals[i]) {
+                        totals[i] = value;
+                        best[i] = offset;
+                    }
                 }
             }
-            total = how.kind == POOLING_MAX ? total : total + part;
+#pragma unroll
+            for (int i = 0; KIND != POOLING_MAX && i < PLANES; i++)
+                totals[i] += parts[i];
         }
     }
-    y[index] = narrow<T>(how.kind == POOLING_MEAN   ? total / shares
-                         : how.kind == POOLING_NORM ? powf(total, 1 / how.power)
-                                                    : total);
-    if (!indices)
-        return;
-    if (best >= 0 && how.column_major) {
-        int64_t line = best / axes[2].image;
-        best = (best % axes[2].image * axes[1].image + line % axes[1].image) * axes[0].image +
-               line / axes[1].image;
+#pragma unroll
+    for (int i = 0; i < PLANES; i++) {
+        I plane = group * PLANES + i, at = index + (plane - group) * window.positions;
+        if (plane >= window.planes)
+            return;
+        y[at] = narrow<T>(KIND == POOLING_MEAN  ? totals[i] / shares
+                          : KIND == POOLING_MAX ? totals[i]
+                          : how.power == 2      ? sqrtf(totals[i])
+                                                : powf(totals[i], 1 / how.power));
+        if (KIND == POOLING_MAX && indices)
+            indices[at] = empty ? -1
+                                : plane * window.image +
+                                      (how.column_major ? by_columns(axes, best[i]) : best[i]);
     }
-    indices[index] = best < 0 ? -1 : plane * how.window.image + best;
 }
 
 void run_pool(task &work, const pooling &job)
 {
     window3 window(work, job.window);
-    pooler how{ window,
-                grid3(window, &window_axis::positions),
-                job.planes * window.positions,
-                job.kind,
-                (float)job.lowest,
-                (float)job.power,
-                job.column_major,
-                job.count_padding };
+    int64_t count = ceil_divide(job.planes, PLANES) * window.positions;
+    double reach = sliding_reach(window, job.planes, (double)window.positions);
     with_float_type(work, job.dtype, [&](auto type) {
-        using T = decltype(type);
-        launch_over(work, pool<T>, how.count, (T *)job.y, job.indices, (const T *)job.x, how);
+        with_index(work, reach, [&](auto index) {
+            using T = decltype(type);
+            using I = decltype(index);
+            launch_over(work,
+                        job.kind == POOLING_MAX    ? &pool<T, I, POOLING_MAX>
+                        : job.kind == POOLING_MEAN ? &pool<T, I, POOLING_MEAN>
+                                                   : &pool<T, I, POOLING_NORM>,
+                        count, (T *)job.y, job.indices, (const T *)job.x,
+                        { { window, job.planes },
+                          (I)count,
+                          (float)job.lowest,
+                          (float)job.power,
+                          job.column_major,
+                          job.count_padding });
+        });
     });
 }
 
-static __global__ void blend(const blend_job job, divisor to, divisor inner)
+template <class I>
+static __global__ void blend(const blend_job job, I count, divisor_of<I> to, divisor_of<I> inner)
 {
-    int64_t index = own_item(), outer = index;
-    if (index >= job.outer * job.to * job.inner)
+    I index = own_item<I>(), outer = index, taps = (I)job.taps;
+    if (index >= count)
         return;
-    int64_t column = inner.peel(outer), first = to.peel(outer) * job.taps;
-    const float *source = (const float *)job.source + outer * job.from * job.inner + column;
+    I column = inner.peel(outer), first = to.peel(outer) * taps;
+    const float *source = (const float *)job.source + (outer * (I)job.from * inner.value + column);
     float sum = -0.0F;
-    for (int64_t i = first; i < first + job.taps; i++)
-        sum += ((const float *)job.weights)[i] * source[job.sources[i] * job.inner];
+#pragma unroll 1
+    for (I i = first; i < first + taps; i++)
+        sum += ((const float *)job.weights)[i] * source[(I)job.sources[i] * inner.value];
     ((float *)job.target)[index] = sum;
 }
 
 void run_blend(task &work, const blend_job &job)
 {
+    int64_t count = job.outer * job.to * job.inner;
+    int64_t reach = max_i64(max_i64(count, job.outer * job.from * job.inner), job.to * job.taps);
     if (job.dtype != DTYPE_F32)
         work.decline();
-    launch_over(work, blend, job.outer * job.to * job.inner, job, job.to, job.inner);
+    with_index(work, (double)reach, [&](auto index) {
+        using I = decltype(index);
+        launch_over(work, blend<I>, count, job, (I)count, job.to, job.inner);
+    });
 }

@@ -1,9 +1,7 @@
 /* Work along the middle axis of [outer, size, inner]: reductions, the positions of extremes, and
  * softmax. A long dense row goes to a team. Otherwise a thread takes a column, so that neighbouring
  * threads read neighbouring elements. */
-#include "engine/cuda/elements.cuh"
-#include "engine/cuda/team.cuh"
-#include "engine/cuda/walk.cuh"
+#include "engine/cuda/rows.cuh"
 
 enum { SHORT_ROW = 16 };
 
@@ -154,50 +152,101 @@ void run_locate(task &work, const locate_job &job)
     });
 }
 
-/* The passes after the first find the row in the cache. The greatest element may miss a NaN, which
- * then spoils the row through its sum. */
-template <class T, int V, bool TEAMS>
-static __global__ void __launch_bounds__(LARGEST_TEAM) softmax(const softmax_job job, divisor inner)
+/* The greatest element may miss a NaN, which then spoils the row through its sum. */
+struct exponentials {
+    float peak, sum; /* of exp(x - peak) */
+    float peaks;     /* a logarithm counts them apart, since a 1 would swallow the small terms */
+
+    __device__ float factor(bool logarithm) const
+    {
+        return logarithm ? log1pf(peaks - 1 + sum) : 1 / sum;
+    }
+};
+
+template <class T, int V, row_stage STAGE>
+static __global__ void __launch_bounds__(LARGEST_TEAM)
+    softmax_rows(const softmax_job job, const row_plan plan, exponentials *summaries)
 {
-    int64_t outer = TEAMS ? own_row() : own_item();
+    held_piece<T, V> own;
+    if (!own.load(plan, job.source, STAGE == WHOLE_ROW))
+        return;
+    exponentials all = { -INFINITY, 0, 0 };
+    if (STAGE == WRITE_PIECE) {
+        all = summaries[own.row * plan.pieces.value];
+    } else {
+        own.each([&](float x) { all.peak = fmaxf(all.peak, x); });
+        all.peak = team_greatest(all.peak);
+    }
+    /* A piece that is all masked adds nothing to its row. */
+    float shift = STAGE == SUMMARISE_PIECE && all.peak == -INFINITY ? 0 : all.peak, sum = 0,
+          peaks = 0;
+    if (job.logarithm)
+        own.each([&](float &x) {
+            x -= shift;
+            peaks += x == 0;
+            sum += x == 0 ? 0 : expf(x);
+        });
+    else
+        own.each([&](float &x) { sum += x = expf(x - shift); });
+    if (STAGE != WRITE_PIECE) {
+        all.sum = team_sum(sum);
+        all.peaks = job.logarithm ? team_sum(peaks) : 0;
+    }
+    if (STAGE == SUMMARISE_PIECE) {
+        if (threadIdx.x == 0)
+            summaries[own_row()] = all;
+        return;
+    }
+    float factor = all.factor(job.logarithm);
+    own.each([&](float &x) { x = job.logarithm ? x - factor : x * factor; });
+    own.store(plan, job.target);
+}
+
+static __global__ void merge_exponentials(const softmax_job, const row_plan plan,
+                                          exponentials *summaries)
+{
+    exponentials *pieces = summaries + own_row() * plan.pieces.value;
+    float peak = -INFINITY;
+    double sum = 0, peaks = 0;
+    for (int64_t i = threadIdx.x; i < plan.pieces.value; i += BLOCK)
+        peak = fmaxf(peak, pieces[i].peak);
+    peak = team_greatest(peak);
+    for (int64_t i = threadIdx.x; i < plan.pieces.value; i += BLOCK) {
+        exponentials piece = pieces[i];
+        bool highest = piece.peak == peak;
+        sum += highest ? piece.sum : (piece.sum + piece.peaks) * expf(piece.peak - peak);
+        peaks += highest ? piece.peaks : 0;
+    }
+    exponentials all = { peak, (float)team_sum(sum), (float)team_sum(peaks) };
+    if (threadIdx.x == 0)
+        pieces[0] = all;
+}
+
+/* The passes after the first find the column in the cache. */
+template <class T> static __global__ void softmax_columns(const softmax_job job, divisor inner)
+{
+    int64_t outer = own_item();
     if (outer >= job.split.outer * job.split.inner)
         return;
-    int64_t column = TEAMS ? 0 : inner.peel(outer), end = job.split.size * inner.value;
-    int64_t first = TEAMS ? threadIdx.x * V : 0, step = TEAMS ? blockDim.x * V : inner.value;
+    int64_t column = inner.peel(outer), end = job.split.size * inner.value;
     const T *source = (const T *)job.source + outer * end + column;
     T *target = (T *)job.target + outer * end + column;
-    float x[V], peak = -INFINITY, sum = 0;
-    for (int64_t at = first; at < end; at += step) {
-        load_pack(x, source + at);
-#pragma unroll
-        for (int i = 0; i < V; i++)
-            peak = fmaxf(peak, x[i]);
+    exponentials all = { -INFINITY, 0, 0 };
+    for (int64_t at = 0; at < end; at += inner.value)
+        all.peak = fmaxf(all.peak, widen(source[at]));
+    float lost = 0; /* Kahan's: a column may be long, and one thread sums it all */
+    for (int64_t at = 0; at < end; at += inner.value) {
+        float x = widen(source[at]) - all.peak;
+        bool apart = job.logarithm && x == 0;
+        float part = (apart ? 0 : expf(x)) - lost, next = all.sum + part;
+        all.peaks += apart;
+        lost = next - all.sum - part;
+        all.sum = next;
     }
-    peak = TEAMS ? team_greatest(peak) : peak;
-    float lost = 0;  /* Kahan's: a column may be long, and one thread sums it all */
-    float peaks = 0; /* a logarithm counts them apart, since a 1 would swallow the small terms */
-    for (int64_t at = first; at < end; at += step) {
-        load_pack(x, source + at);
-        float part = -lost;
-#pragma unroll
-        for (int i = 0; i < V; i++) {
-            bool apart = job.logarithm && x[i] - peak == 0;
-            peaks += apart;
-            part += apart ? 0 : expf(x[i] - peak);
-        }
-        float next = sum + part;
-        lost = next - sum - part;
-        sum = next;
-    }
-    sum = TEAMS ? team_sum(sum) : sum;
-    peaks = TEAMS && job.logarithm ? team_sum(peaks) : peaks;
-    float factor = job.logarithm ? log1pf(peaks - 1 + sum) : 1 / sum;
-    for (int64_t at = first; at < end; at += step) {
-        load_pack(x, source + at);
-#pragma unroll
-        for (int i = 0; i < V; i++)
-            x[i] = job.logarithm ? x[i] - peak - factor : expf(x[i] - peak) * factor;
-        store_pack(target + at, x);
+    float factor = all.factor(job.logarithm);
+    for (int64_t at = 0; at < end; at += inner.value) {
+        float x = widen(source[at]) - all.peak;
+        target[at] = narrow<T>(job.logarithm ? x - factor : expf(x) * factor);
     }
 }
 
@@ -207,13 +256,15 @@ void run_softmax(task &work, const softmax_job &job)
     with_float_type(work, job.dtype, [&](auto type) {
         using T = decltype(type);
         if (!suits_teams(split)) {
-            launch_over(work, softmax<T, 1, false>, split.outer * split.inner, job, split.inner);
+            launch_over(work, softmax_columns<T>, split.outer * split.inner, job, split.inner);
             return;
         }
         bool packed = is_aligned(job.source) && is_aligned(job.target) && split.size % PACK<T> == 0;
         with_width<T>(packed, [&](auto width) {
             constexpr int V = decltype(width)::value;
-            launch_teams(work, softmax<T, V, true>, split.outer, split.size / V, job, split.inner);
+            launch_rows(work, job, plan_rows<V>(split.outer, split.size),
+                        softmax_rows<T, V, WHOLE_ROW>, softmax_rows<T, V, SUMMARISE_PIECE>,
+                        merge_exponentials, softmax_rows<T, V, WRITE_PIECE>);
         });
     });
 }

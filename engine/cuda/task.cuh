@@ -38,6 +38,8 @@ struct task {
     plugin_fault *fault;
     const plugin_options *options = nullptr;
     plugin_status status = PLUGIN_OK;
+    void *padding = nullptr; /* scratch memory that all of a job's calls of `multiply` share */
+    size_t padding_size = 0;
 
     bool ok() const
     {

@@ -140,22 +140,4 @@ struct window3 {
     }
 };
 
-/* The three sizes of a window's positions or of its image, to take a flat index apart. */
-struct grid3 {
-    divisor dims[3];
-
-    grid3(const window3 &window, int64_t window_axis::*size)
-        : dims{ window.axes[0].*size, window.axes[1].*size, window.axes[2].*size }
-    {
-    }
-
-    /* Leaves in `index` what lies beyond the three. */
-    __device__ void peel(int64_t &index, int64_t (&at)[3]) const
-    {
-        at[2] = dims[2].peel(index);
-        at[1] = dims[1].peel(index);
-        at[0] = dims[0].value > 1 ? dims[0].peel(index) : 0;
-    }
-};
-
 #endif

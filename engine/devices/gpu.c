@@ -172,17 +172,54 @@ static enum fallback supports(const struct device *device, const struct node_tas
     return op_suits_gpu(task->op, task->inputs) ? FALLBACK_NONE : FALLBACK_OPERANDS;
 }
 
+static uint64_t mix_bytes(uint64_t key, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        key = random_mix(key, ((const unsigned char *)bytes)[i]);
+    return random_mix(key, size);
+}
+
+static uint64_t mix_attribute(uint64_t key, const struct attribute *attribute)
+{
+    enum attribute_kind kind = attribute->kind;
+    size_t count = (size_t)attribute->count;
+    key = mix_bytes(key, attribute->name, strlen(attribute->name));
+    if (kind == ATTRIBUTE_FLOAT || kind == ATTRIBUTE_FLOATS)
+        return mix_bytes(key, attribute->floats, count * sizeof *attribute->floats);
+    if (kind == ATTRIBUTE_INT || kind == ATTRIBUTE_INTS)
+        return mix_bytes(key, attribute->ints, count * sizeof *attribute->ints);
+    for (size_t i = 0; (kind == ATTRIBUTE_STRING || kind == ATTRIBUTE_STRINGS) && i < count; i++)
+        key = mix_bytes(key, attribute->strings[i].bytes, attribute->strings[i].length);
+    return kind == ATTRIBUTE_TENSOR ? random_mix(key, attribute->tensor->dtype) : key;
+}
+
+/* A few numbers on the host, such as axes, pads or an exponent, choose kernels as attributes do. */
+static uint64_t mix_operand(uint64_t key, const struct value *operand)
+{
+    if (!operand)
+        return random_mix(key, DTYPE_UNKNOWN);
+    key = random_mix(key, operand->dtype);
+    for (int axis = 0; axis < operand->shape.rank; axis++)
+        key = random_mix(key, (uint64_t)operand->shape.dims[axis]);
+    if (operand->kind != VALUE_TENSOR || value_is_remote(operand) || operand->shape.rank > 1 ||
+        operand->count > 2 * MAX_RANK)
+        return key;
+    return mix_bytes(key, operand->data, (size_t)operand->count * dtype_size(operand->dtype));
+}
+
 /* The driver and cuBLAS load a kernel when it is first used, and cuBLAS chooses one by the sizes.
- * So an operator runs once untimed whenever its operands' types and shapes are new. */
+ * So an operator runs once untimed whenever its attributes or its operands' types and shapes are
+ * new. */
 static bool needs_warming(const struct gpu_device *device, const struct op *op,
                           struct value *const *inputs)
 {
-    uint64_t key = (uintptr_t)op->def + device->tf32;
-    for (int i = 0; i < op->node->input_count; i++) {
-        key = random_mix(key, inputs[i] ? inputs[i]->dtype : DTYPE_UNKNOWN);
-        for (int axis = 0; inputs[i] && axis < inputs[i]->shape.rank; axis++)
-            key = random_mix(key, (uint64_t)inputs[i]->shape.dims[axis]);
-    }
+    const struct node *node = op->node;
+    uint64_t key = random_mix((uintptr_t)op->def + device->tf32, (uint64_t)node->output_count);
+    key = random_mix(key, (uint64_t)node->opset);
+    for (int i = 0; i < node->attribute_count; i++)
+        key = mix_attribute(key, &node->attributes[i]);
+    for (int i = 0; i < node->input_count; i++)
+        key = mix_operand(key, inputs[i]);
     uint64_t *slot = &((struct open_gpu *)device->gpu)->warm[key % WARM_SLOTS], before = *slot;
     *slot = key;
     return before != key && op->node->input_count;

@@ -1,6 +1,6 @@
 # The plug-in's sources once more, built by the host's compiler against the simulator.
 if HAVE_CUDA
-SIMULATOR_OBJECTS = $(patsubst %,%D%/sim/%.o,blas launch memory runtime threads)
+SIMULATOR_OBJECTS = $(patsubst %,%D%/sim/%.o,blas launch math memory runtime threads)
 SIMULATED_OBJECTS = $(CUDA_UNITS:engine/cuda/%.cu=%D%/sim/cuda-%.o)
 SIMULATED_PLUGIN = tests/onnxview-cuda-sim.so
 SIMULATED_MAINS = %D%/sim/division %D%/sim/planted

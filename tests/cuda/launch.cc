@@ -1,6 +1,9 @@
 /* Launching a kernel: the hardware's limits, the memory that it may touch, and the hunt for races.
  */
+#include <dlfcn.h>
 #include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include <algorithm>
 #include <set>
@@ -107,6 +110,27 @@ static const char *run_checked(const kernel_call &call, const window &view)
                : "a kernel's result depends on the order of its threads";
 }
 
+/* Adds a line to the file CUDA_SIM_LAUNCH_LOG for each new kernel: its offset in the library, the
+ * blocks, and a block's two sizes. In a dry run each launch has a line, which ends in the bytes of
+ * the arguments, each filled up to whole words. */
+static void log_launch(const kernel_call &call)
+{
+    static const char *path = getenv("CUDA_SIM_LAUNCH_LOG");
+    static FILE *log = path ? fopen(path, "a") : nullptr;
+    static std::set<const void *> logged;
+    static bool with_arguments = setting("DRY_RUN", 0);
+    Dl_info library;
+    if (!log || !(logged.insert(call.kernel).second || with_arguments) ||
+        !dladdr(call.kernel, &library))
+        return;
+    fprintf(log, "%tx %u %u %u ", (const char *)call.kernel - (const char *)library.dli_fbase,
+            gridDim.x, blockDim.x, blockDim.y);
+    for (size_t i = 0; with_arguments && i < call.words.size() * sizeof(char *); i++)
+        fprintf(log, "%02x", ((const unsigned char *)call.words.data())[i]);
+    fprintf(log, "\n");
+    fflush(log);
+}
+
 cudaError_t launch(const cudaLaunchConfig_t &config, const kernel_call &call)
 {
     locked hold(lock);
@@ -121,6 +145,9 @@ cudaError_t launch(const cudaLaunchConfig_t &config, const kernel_call &call)
         return refuse(cudaErrorLaunchOutOfResources);
     gridDim = config.gridDim;
     blockDim = config.blockDim;
+    log_launch(call);
+    if (setting("DRY_RUN", 0))
+        return cudaSuccess;
     window view;
     const char *trouble = launches == setting("SPOIL_LAUNCH", 0) ? "a fault that was asked for"
                                                                  : open_arguments(call, view);

@@ -21,7 +21,7 @@ static struct value *summarise(const struct machine *machine, const struct value
     job.source = kept->data;
     job.dtype = kept->dtype;
     job.count = kept->count;
-    job.part_size = max_i64(LEAST_PART, ceil_divide(job.count, MOST_PARTS));
+    job.part_size = LEAST_PART * max_i64(1, ceil_divide(job.count, MOST_PARTS * LEAST_PART));
     offload_begin(&offload, gpu_of(kept), machine, false, error);
     struct value *parts =
         tensor_new(offload.machine.pool, DTYPE_U8,
