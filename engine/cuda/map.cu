@@ -81,6 +81,18 @@ X(Dequantize, 3, (x - z) * y)
 X(Quantize, 3, CLAMP(rint(x / y) + z, alpha, beta))
 #undef X
 
+/* For a negative x, 1 + erf and 1 + tanh cancel, and leave little but the two units in the last
+ * place by which a GPU's functions may be off. These are the same functions without that sum. */
+template <> __device__ inline auto Gelu_of_floats::apply(float x, float, float, float, float)
+{
+    return x / 2 * erfcf(x * -0.70710678118654752F);
+}
+
+template <> __device__ inline auto GeluTanh_of_floats::apply(float x, float, float, float, float)
+{
+    return x / (1 + expf(-2 * 0.79788456080286536F * (x + 0.044715F * x * x * x)));
+}
+
 #define X(name, inputs, expression) \
     struct name##_of_bits { \
         enum { ARITY = (inputs), TAKES_FLOATS = false }; \
@@ -363,6 +375,7 @@ static bool all_have_type(const map_job &job, enum dtype dtype)
     return has_type(job, 0, dtype) && has_type(job, 1, dtype) && has_type(job, 2, dtype);
 }
 
+/* FiniteOrZero only follows a reduction, whose result is never of 16 bits. */
 template <class T> static bool launch_function(task &work, const map_job &job, enum dtype real)
 {
     if (!all_have_type(job, real))
@@ -370,7 +383,9 @@ template <class T> static bool launch_function(task &work, const map_job &job, e
     switch (job.meaning.function) {
 #define X(name, ...) \
     case ELEMENTWISE_##name: \
-        return job.dtype == real && launch_packs<name##_of_floats, T, T>(work, job);
+        if constexpr (ELEMENTWISE_##name != ELEMENTWISE_FiniteOrZero || sizeof(T) == 4) \
+            return job.dtype == real && launch_packs<name##_of_floats, T, T>(work, job); \
+        break;
         ELEMENTWISE_FLOAT(X)
         ELEMENTWISE_NUMBER(X)
 #undef X

@@ -6,7 +6,7 @@ template <class I> struct pooler {
     sliding<I> window;
     I count;
     float lowest, power;
-    bool column_major, count_padding;
+    int column_major, count_padding;
 };
 
 template <class I> static __device__ inline I by_columns(const sliding_axis<I> *axes, I offset)

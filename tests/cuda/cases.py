@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import edge_cases
 import kernel_cases
 import numpy as np
 import onnx
@@ -13,7 +14,7 @@ from harness import PROGRAM, save
 from onnx_cases import CASES, EXCEPTIONS, TOLERANCE, tolerance_of
 from oracle import TOLERANCES, write_inputs
 
-FAMILIES = kernel_cases.FAMILIES | transformer_cases.FAMILIES
+FAMILIES = kernel_cases.FAMILIES | transformer_cases.FAMILIES | edge_cases.FAMILIES
 
 # Each must have a kernel for float32, float16 and bfloat16.
 OPERATORS = """
@@ -93,7 +94,7 @@ def write_group(root, family, dtype):
     )
     # Errors add up through a network.
     share = TOLERANCES[dtype] * (5 if family in ("networks", "decoders") else 1)
-    share = 0 if family in ("movers", "casts", "quantized") else share
+    share = 0 if family in ("movers", "casts", "exact", "quantized") else share
     return Group(f"{family}-{dtype}", f"--rtol {share} --atol 0 --of-peak {share}", folders)
 
 

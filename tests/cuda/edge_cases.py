@@ -4,6 +4,7 @@ padded products, every size of element, and integer powers."""
 import itertools
 
 import numpy as np
+from harness import to_tensor
 from kernel_cases import BINARY, UNARY, ints, numbers, unaligned
 from oracle import one_node
 
@@ -11,7 +12,7 @@ from oracle import one_node
 def long_rows(random, dtype):
     """Too long for one team, in packs and without."""
     for size in 8200 * 4 // dtype.itemsize * 2, 8201:
-        x = numbers(random, dtype, (2, size)) + np.linspace(0, 4, size, dtype=dtype)
+        x = numbers(random, dtype, (2, size)) + np.linspace(0, 4, size).astype(dtype)
         yield one_node("LayerNormalization", [x, x[0], x[1]], outputs=3)
         masked = x.copy()
         masked[0, : size * 3 // 4], masked[1, 5] = -np.inf, np.nan
@@ -39,7 +40,7 @@ def filters(random, dtype):
 def every_function(random, dtype):
     x, y = random.uniform(0.1, 0.9, (2, 3, 24)).astype(dtype)
     for op in UNARY.split():
-        yield one_node(op, [x + 1 if op == "Acosh" else x], opset=24)
+        yield one_node(op, [x + dtype.type(1) if op == "Acosh" else x], opset=24)
     for op in [*BINARY.split(), "PRelu"]:
         yield one_node(op, [x, y])
     for op in "Expm1", "Log1p":
@@ -65,9 +66,10 @@ def whole_powers():
 
 
 def exact(random, dtype):
-    """Results that have one right value, whatever `dtype` is: it only picks half of them."""
-    if dtype == np.float32:
+    """Results that have one right value, whatever `dtype` is: it only picks a third of them."""
+    if dtype not in (np.float32, np.float16):
         yield from whole_powers()
+        return
     for kind in ["u1", "f2"] if dtype == np.float16 else ["f4", "f8", "i8", "u8"]:
         x = random.integers(1, 99, (3, 9, 33)).astype(kind)
         yield one_node("Where", [x[:, :1] > 50, x, x[0, 0]])
@@ -84,7 +86,11 @@ def exact(random, dtype):
         for rows, axis in itertools.product([x, x[..., :32]], [1, 2] if kind != "u1" else []):
             yield one_node("ReduceMax", [rows, ints(axis)])
             yield one_node("ArgMax", [rows], axis=axis)
+        yield one_node("ConstantOfShape", [ints(3, 300)], value=to_tensor(np.full(1, 3, kind)))
     flags = random.random((5, 37)) < 0.5
     for op in "And", "Or", "Xor":
         yield one_node(op, [flags, flags[0]])
     yield one_node("Not", [flags])
+
+
+FAMILIES = {"corners": corners, "exact": exact}

@@ -8,11 +8,13 @@
 
 /* X(name, units in the last place for a float, and for a double), from the tables of the CUDA C++
  * Programming Guide. Where its editions differ, this is the larger figure. */
+/* clang-format off */
 #define INEXACT(X) \
-    X(acos, 3, 2) \
-    X(acosh, 4, 3) X(asin, 4, 2) X(asinh, 3, 3) X(atan, 2, 2) X(atanh, 3, 2) X(cos, 2, 2) \
-        X(cosh, 2, 1) X(erf, 2, 2) X(exp, 2, 1) X(exp2, 2, 1) X(expm1, 1, 1) X(log, 1, 1) \
-            X(log1p, 1, 1) X(log2, 1, 1) X(sin, 2, 2) X(sinh, 3, 2) X(tan, 4, 2) X(tanh, 2, 2)
+    X(acos, 3, 2) X(acosh, 4, 3) X(asin, 4, 2) X(asinh, 3, 3) X(atan, 2, 2) X(atanh, 3, 2) \
+    X(cos, 2, 2) X(cosh, 2, 1) X(erf, 2, 2) X(erfc, 4, 5) X(exp, 2, 1) X(exp2, 2, 1) \
+    X(expm1, 1, 1) X(log, 1, 1) X(log1p, 1, 1) X(log2, 1, 1) X(sin, 2, 2) X(sinh, 3, 2) \
+    X(tan, 4, 2) X(tanh, 2, 2)
+/* clang-format on */
 
 enum { POWF_ERROR = 8, POW_ERROR = 2 };
 enum direction { TOWARDS_ZERO = -1, NOWHERE, FROM_ZERO, EITHER_WAY };

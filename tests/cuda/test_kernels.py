@@ -3,9 +3,10 @@
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cases import GROUPS, bfloat16_conformance, conformance, write_group
-from harness import SIMULATOR, needs_simulator, onnxview
+from harness import SIMULATOR, make_model, needs_simulator, node, onnxview, save
 
 pytestmark = needs_simulator
 
@@ -36,11 +37,26 @@ def test_random_shapes(family, dtype, tmp_path):
     assert not run_group(write_group(tmp_path, family, dtype))
 
 
+@pytest.mark.parametrize("direction", ["-1", "1"])
+def test_with_the_math_errors_that_nvidia_allows(direction, tmp_path, monkeypatch):
+    """Integer powers must still be exact. The kit's test runs all cases with mixed errors."""
+    monkeypatch.setenv("CUDA_SIM_MATH_ERROR", direction)
+    assert not run_group(conformance()[0])
+    for family, dtype in ("exact", "bfloat16"), ("elementwise", "float32"):
+        assert not run_group(write_group(tmp_path, family, dtype))
+    weights = {"x": np.float32([3]), "one": np.float32([1])}
+    model = save(tmp_path, make_model([node("Pow", "x one", "y")], {}, "y", weights))
+    values = onnxview("--json", "--device", "cuda", model, "-c", "run", "-c", "print y").last[
+        "values"
+    ]
+    assert np.float32(values) == [3 + 8 * int(direction) * np.spacing(np.float32(3))]
+
+
 def test_convolutions_in_pieces(tmp_path):
     """The workspace is an eighth of the budget."""
     assert not run_group(write_group(tmp_path, "products", "float32"), "--gpu-memory", "1M")
 
 
-def test_indices_of_64_bits_are_divided_right():
+def test_indices_are_divided_right():
     right, wrong = subprocess.check_output([SIMULATOR.parent / "cuda/sim/division"]).split()
-    assert (int(right), int(wrong)) == (63 * 4 * 63 * 4, 0)
+    assert (int(right), int(wrong)) == (63 * 4 * 63 * 4 + 31 * 4 * 31 * 4, 0)
