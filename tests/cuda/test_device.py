@@ -364,3 +364,17 @@ class TestCommands:
         monkeypatch.setenv("CUDA_SIM_SPOIL_LAUNCH", "9")
         (reply,) = on_gpu("--demo", "diagnose", code=3)
         assert "CUDA failed" in reply["error"] and not reply.get("findings")
+
+
+@pytest.mark.parametrize(("second", "launches"), [([1, 0, 2], 3), ([0, 2, 1], 4)])
+def test_new_attributes_are_warmed_up(second, launches, tmp_path, monkeypatch):
+    """Another order of axes takes another kernel, whose loading must be no part of a step's time."""
+    monkeypatch.setenv("CUDA_SIM_DRY_RUN", "1")
+    monkeypatch.setenv("CUDA_SIM_LAUNCH_LOG", str(tmp_path / "log"))
+    nodes = [
+        node("Transpose", "x", "t", perm=[1, 0, 2]),
+        node("Transpose", "t", "u", perm=second),
+        node("Shape", "u", "y"),
+    ]
+    on_gpu(save(tmp_path, make_model(nodes, {"x": (F32, [16] * 3)}, "y")), "run")
+    assert len((tmp_path / "log").read_text().splitlines()) == launches
