@@ -1,4 +1,4 @@
-"""Makes screenshot.png from a real run of `onnxview --demo`. Needs pyte, Pillow and DejaVu."""
+"""Makes the tutorial's pictures by following it on a terminal. Needs pyte, Pillow and DejaVu."""
 
 import argparse
 import sys
@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = str(ROOT / "tests"), str(ROOT / "tests" / "views")
 
-from terminal import Terminal  # noqa: E402
+import tutorial  # noqa: E402
 
 WIDTH, HEIGHT, MARGIN = 9, 18, 8  # of a cell, and around them all
 DARK, LIGHT = ("#d8d8d8", "#16181d"), ("#202020", "#ffffff")
@@ -55,18 +55,16 @@ def render(screen: pyte.Screen, theme: tuple[str, str] = DARK) -> Image.Image:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build" / "onnxview")
-    parser.add_argument("--output", type=Path, default=ROOT / "docs" / "screenshot.png")
+    parser.add_argument("--folder", type=Path, default=ROOT / "docs")
     options = parser.parse_args()
-    command = [options.program.resolve(), "--demo"]
-    with tempfile.TemporaryDirectory() as home, Terminal(command, home, 132, 36) as terminal:
-        terminal.sees("q quit").press(":break #12\rstep 7\rprint $out[0, 0, 7, :5]\r\x1b")
-        terminal.sees(r"f32\[5\]", "q quit", "▀")
-        while terminal.read(0.5):
-            pass
-        image = render(terminal.screen)
-    image.quantize(128, dither=Image.Dither.NONE, method=Image.Quantize.MAXCOVERAGE).save(
-        options.output, optimize=True
-    )
+    program = options.program.resolve()
+    with tempfile.TemporaryDirectory() as home, tutorial.open_demo(program, home) as terminal:
+        for name in tutorial.follow(terminal):
+            while terminal.read(0.5):
+                pass
+            render(terminal.screen).quantize(
+                128, dither=Image.Dither.NONE, method=Image.Quantize.MAXCOVERAGE
+            ).save(options.folder / name, optimize=True)
 
 
 if __name__ == "__main__":
