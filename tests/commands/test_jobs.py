@@ -1,4 +1,4 @@
-"""The jobs of docs/jobs.md, each with a planted fault. test_samples.py has the others."""
+"""Whole jobs from docs/questions.md, each with a planted fault. test_samples.py has more."""
 
 import numpy as np
 import pytest

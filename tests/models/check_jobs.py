@@ -1,4 +1,4 @@
-"""The jobs of docs/jobs.md that need PyTorch or a real model. `make check-models` runs this."""
+"""The jobs of docs/questions.md that need PyTorch or a real model, for `make check-models`."""
 
 import os
 import subprocess
