@@ -116,19 +116,21 @@ const struct command diff_commands[] = {
       .options = OPTIONS(TOLERANCE_OPTIONS, { "--map", "FILE" }, { "--passes", "N" },
                          { "--all", NULL }, RUNTIME_OPTIONS),
       .summary = "find the node at which another run diverges from ours",
-      .help =
-          "Runs the model beside OTHER: a device, a precision (with `except PATTERN`), another "
-          "model, or saved tensors (.npz, a folder of .npy or .pb, Polygraphy's .json). Gives "
-          "each node's own error, with both sides fed the same inputs, and its total error, "
-          "and leaves the run at the first node over tolerance. The tolerance is as for `test`; "
-          "FILE has lines of OURS = OTHER. Afterwards $other:TENSOR is the other side's value. "
-          "Where inputs are fed, it compares N passes, or those of the last run, and names the "
-          "first token that differs; saved tensors then have a set for each pass. --all ranks the "
-          "nodes over all samples, gives the top-1 "
-          "agreement and loads the guilty sample; saved tensors then have a set for each. "
-          "OTHER may also be a runtime in the Python of --python: ort, openvino or reference. If "
-          "that is wrong, fails or crashes, the reply has the nodes, the cause and a cure that "
-          "was tried.",
+      .help = "Runs the model beside OTHER, gives a verdict, and leaves the run where the two "
+              "diverge. OTHER is a runtime, another model, a device, a precision (perhaps with "
+              "`except PATTERN`), or saved tensors (.npz, a folder of .npy or .pb, or "
+              "Polygraphy's .json).\n"
+              "A runtime is ort, openvino or reference, in the Python that --python names. If it "
+              "is wrong, fails or crashes, the reply has the nodes, the cause and a cure that "
+              "was tried.\n"
+              "A node's own error is what remains when both sides give it the same inputs, and "
+              "its total error includes what it inherits. The tolerances are as for `test`. The "
+              "file of --map pairs tensors, with lines of OURS = OTHER. Afterwards $other:TENSOR "
+              "is the other side's value.\n"
+              "Where inputs are fed, it compares --passes N, or as many as the last run had, and "
+              "names the first token that differs. With --all, it ranks the nodes over all "
+              "samples, gives the top-1 agreement and loads the guilty sample. Saved tensors "
+              "then need a set for each pass or sample.",
       .example = "diff f64",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_FILES,

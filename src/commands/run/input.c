@@ -215,26 +215,26 @@ const struct command input_commands[] = {
       .usage = "[NAME=]SOURCE",
       .options = OPTIONS(IMAGE_OPTIONS, { "--text", "TEXT" }, { "--tokenizer", "FILE" }),
       .summary = "give the model an input",
-      .help =
-          "SOURCE is a file (.npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin "
-          "or .raw, .png, .jpg, .webp, .bmp, .wav, .flac, .mp3 or .ogg), a folder of "
-          "input_N.pb, random, zeros, ones, or an expression such as [[1,2],[3,4]]. "
-          "NAME may be left out where the file names its arrays or only one input fits. "
-          "GLOB=FILE:GLOB binds a file's arrays to inputs of other names, where * stands for the "
-          "same text on both sides, as in past_key_values.*=step.npz:present.*. "
-          "A picture is turned upright unless --no-exif is given. It is stretched to the input, or "
-          "with --crop its middle is cut out, as in --crop 0.875, or with --letterbox it is "
-          "padded. --resize chooses the filter. It is laid out as "
-          "its shape suggests (--layout nchw or nhwc), in RGB unless --bgr is given. "
-          "Each element is (pixel * scale - mean) / std: --scale, --mean and --std take one "
-          "number or three, as in --scale 1/255 --mean 0.485,0.456,0.406, and --imagenet sets "
-          "all to ImageNet's. "
-          "Without --scale, floats run from 0 to 1, unless a mean or a std is above 1. "
-          "--preprocessor takes all of this from the model's preprocessor_config.json. "
-          "In place of a SOURCE, --text \"...\" gives token ids, masks and positions, through the "
-          "tokenizer.json beside the model or one folder up; this needs Python's tokenizers "
-          "package. "
-          "An input that is not given is made up, seeded and legal. The run restarts.",
+      .help = "Gives an input its value, and restarts the run. SOURCE is a file (.npy, .npz, "
+              ".pb, .safetensors, .json, .csv, .tsv, .txt, raw .bin or .raw, .png, .jpg, .webp, "
+              ".bmp, .wav, .flac, .mp3 or .ogg), a folder of input_N.pb, random, zeros, ones, or "
+              "an expression such as [[1,2],[3,4]]. NAME may be left out where the file names "
+              "its arrays or only one input fits. An input that is not given is made up from the "
+              "seed.\n"
+              "GLOB=FILE:GLOB binds a file's arrays to inputs of other names. A * stands for the "
+              "same text on both sides, as in past_key_values.*=step.npz:present.*.\n"
+              "A picture is turned upright unless --no-exif is given. It is stretched to the "
+              "input, or with --crop its middle is cut out, as in --crop 0.875, or with "
+              "--letterbox it is padded. --resize chooses the filter. It is laid out as the "
+              "input's shape suggests or as --layout says, in RGB unless --bgr is given.\n"
+              "Each element is (pixel * scale - mean) / std. --scale, --mean and --std take one "
+              "number or three, as in --scale 1/255 --mean 0.485,0.456,0.406, and --imagenet "
+              "sets all to ImageNet's. Without --scale, floats run from 0 to 1, unless a mean or "
+              "a std is above 1. --preprocessor takes all of this from the model's "
+              "preprocessor_config.json.\n"
+              "In place of a SOURCE, --text \"...\" gives token ids, masks and positions, through "
+              "the tokenizer.json beside the model or one folder up. This needs Python's "
+              "tokenizers package.",
       .example = "input image=zeros",
       .completes = COMPLETE_INPUTS | COMPLETE_FILES,
       .words = "random zeros ones",

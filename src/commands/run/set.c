@@ -203,11 +203,13 @@ const struct command set_commands[] = {
       .usage = "TENSOR[SLICE] = EXPR|FILE",
       .options = OPTIONS({ "--once", NULL }),
       .summary = "change a tensor in memory, or set a variable",
-      .help = "Changes an activation or a weight in memory, or supplies an unknown operator's "
-              "output. What depends on it is computed again. Inside a loop it holds for that "
-              "iteration only. In a run of several passes it holds from the present pass on, or "
-              "with --once in that pass alone. It holds until unset, also in later runs. A name of "
-              "your own, as in `set $limit = 3`, makes a variable for expressions and conditions.",
+      .help = "Changes an input, a result or a weight in memory, or supplies an unknown "
+              "operator's output. What depends on it is computed again. The value holds until "
+              "`unset`, even in later runs.\n"
+              "Inside a loop, it holds for that iteration only. In a run of several passes it "
+              "holds from the present pass on, or with --once in that pass alone.\n"
+              "A name of your own, as in `set $limit = 3`, makes a variable for expressions and "
+              "conditions.",
       .example = "set logits[0,7] = 0",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS | COMPLETE_FILES,

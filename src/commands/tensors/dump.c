@@ -204,17 +204,13 @@ const struct command dump_commands[] = {
       .options = OPTIONS({ "--outputs", NULL }, { "--rate", "N" }),
       .summary = "write tensors to a file",
       .help = "Writes an expression, or all tensors that match a pattern, in the format of the "
-              "file's extension: "
-              ".npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, or .raw or .bin for the "
-              "bare bytes. Only .npz, .safetensors and .json hold several. With --outputs and a "
-              "folder, writes "
-              "output_N.pb in ONNX's test "
-              "layout. "
-              "A .png file gets the picture that `heat` draws; `as plane`, `as tiles`, `as image`, "
-              "`as line` "
-              "or `as hist` before its name chooses another. "
-              "A .wav file gets a waveform at --rate N samples a second, or else 16000. "
-              "A file appears whole or not at all.",
+              "file's extension: .npy, .npz, .pb, .safetensors, .json, .csv, .tsv, .txt, or .raw "
+              "or .bin for the bare bytes. Only .npz, .safetensors and .json hold several "
+              "tensors. --outputs writes the model's outputs, and into a folder as output_N.pb "
+              "in ONNX's test layout. A file appears whole or not at all.\n"
+              "A .png file gets the picture that `heat` draws. `as plane`, `as tiles`, `as "
+              "image`, `as line` or `as hist` before its name chooses another. A .wav file gets "
+              "a waveform at --rate N samples a second, or else 16000.",
       .example = "dump op:Conv convolutions.npz",
       .flags = COMMAND_COMPUTES,
       .completes = COMPLETE_TENSORS | COMPLETE_FILES,
