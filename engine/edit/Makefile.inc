@@ -25,7 +25,6 @@ libengine_a_SOURCES += %D%/repairs/structure.c
 libengine_a_SOURCES += %D%/repairs/training.c
 libengine_a_SOURCES += %D%/repairs/types.c
 libengine_a_SOURCES += %D%/repairs/versions.c
-libengine_a_SOURCES += %D%/tidy.h
 libengine_a_SOURCES += %D%/restore/codes.c %D%/restore/codes.h
 libengine_a_SOURCES += %D%/restore/import.c %D%/restore/import.h
 libengine_a_SOURCES += %D%/restore/match.c

@@ -98,6 +98,12 @@ struct node {
     const Onnx__NodeProto *proto;
 };
 
+/* Some of the nodes, in the order of the run. */
+struct node_list {
+    const struct node **items;
+    size_t count;
+};
+
 struct graph {
     const char *name;
     int id;

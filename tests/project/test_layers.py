@@ -36,12 +36,14 @@ LAYERS = """
     engine/exec
     engine/debugger
     engine/analysis
+    engine/analysis/pairing
     engine/analysis/check engine/analysis/diff
     engine/analysis/edits
     engine/analysis/precision
     engine/analysis/runtime
     engine/analysis/profile
     engine/analysis/diagnose engine/analysis/cases
+    engine/analysis/reduce
     views/draw
     views/terminal
     views/shared
@@ -97,3 +99,10 @@ def test_no_struct_is_defined_twice_in_the_headers():
 def test_the_engine_keeps_quiet():
     forbidden = re.compile(r"\b(printf|puts|exit|abort) ?\(|\bstd(out|err)\b|<n?curses|<readline")
     assert not [path for path in sources("engine") if forbidden.search(path.read_text())]
+
+
+def test_the_build_lists_no_file_twice():
+    for path in (path for top in ("engine", "views", "src") for path in (ROOT / top).rglob("*.inc")):
+        lists = [line for line in path.read_text().splitlines() if "_SOURCES +=" in line]
+        names = [name for line in lists for name in line.split()[2:]]
+        assert not {name for name in names if names.count(name) > 1}, path

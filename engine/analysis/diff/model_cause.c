@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/analysis/diff/pairing_graph.h"
 #include "engine/analysis/diff/rounding.h"
 #include "engine/analysis/diff/span.h"
+#include "engine/analysis/pairing/pairing_graph.h"
 
 enum { MOST_TRIED_ALONE = 16, MOST_NAMED = 4 };
 

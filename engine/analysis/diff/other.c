@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/analysis/diff/pairing_graph.h"
+#include "engine/analysis/pairing/pairing_graph.h"
 #include "engine/exec/precision.h"
 
 /* The first that knows a name takes it. */

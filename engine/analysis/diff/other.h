@@ -6,8 +6,8 @@
 #ifndef ENGINE_ANALYSIS_DIFF_OTHER_H
 #define ENGINE_ANALYSIS_DIFF_OTHER_H
 
-#include "engine/analysis/diff/name_map.h"
 #include "engine/analysis/diff/verdict.h"
+#include "engine/analysis/pairing/name_map.h"
 #include "engine/debugger/debugger.h"
 
 struct other_request {

@@ -1,8 +1,8 @@
 /* Another model as the other side: it gets our inputs, and is paired with ours by its structure. */
 
 #include "engine/analysis/diff/model_cause.h"
-#include "engine/analysis/diff/pairing_graph.h"
 #include "engine/analysis/diff/passes.h"
+#include "engine/analysis/pairing/pairing_graph.h"
 #include "engine/model/select.h"
 
 /* That of the first pass, wherever our run stands. */

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "engine/analysis/compare.h"
-#include "engine/analysis/diff/name_map.h"
 #include "engine/analysis/diff/passes.h"
 #include "engine/analysis/diff/rounding.h"
+#include "engine/analysis/pairing/name_map.h"
 #include "engine/debugger/load_inputs.h"
 #include "engine/formats/arrays/sets.h"
 

@@ -10,9 +10,9 @@
 #include <math.h>
 
 #include "engine/analysis/compare.h"
-#include "engine/analysis/diff/changes.h"
 #include "engine/analysis/diff/modules.h"
 #include "engine/analysis/metrics.h"
+#include "engine/analysis/pairing/changes.h"
 
 enum verdict {
     VERDICT_AGREES,
@@ -87,12 +87,6 @@ struct diff_token {
 struct unmatched {
     size_t our_count, other_count;
     const char **ours, **other;
-};
-
-/* In the order of the run. */
-struct node_list {
-    const struct node **items;
-    size_t count;
 };
 
 /* All but the vectors lives in the arena that `diff_init` was given, or in the other side's. */

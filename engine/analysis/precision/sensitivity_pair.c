@@ -1,6 +1,6 @@
 #include "engine/analysis/precision/sensitivity_pair.h"
 
-#include "engine/analysis/diff/pairing.h"
+#include "engine/analysis/pairing/pairing.h"
 #include "engine/debugger/samples.h"
 #include "engine/formats/arrays/sets.h"
 #include "engine/model/write/match.h"

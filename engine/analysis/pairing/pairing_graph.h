@@ -1,9 +1,9 @@
 /* One model as pairing sees it: what only changes a tensor's type is looked through, and constants
  * and shape arithmetic are left out. */
-#ifndef ENGINE_ANALYSIS_DIFF_PAIRING_GRAPH_H
-#define ENGINE_ANALYSIS_DIFF_PAIRING_GRAPH_H
+#ifndef ENGINE_ANALYSIS_PAIRING_PAIRING_GRAPH_H
+#define ENGINE_ANALYSIS_PAIRING_PAIRING_GRAPH_H
 
-#include "engine/analysis/diff/fingerprint.h"
+#include "engine/analysis/pairing/fingerprint.h"
 
 struct pairing_graph {
     const struct facts *facts;

@@ -1,4 +1,4 @@
-#include "engine/analysis/diff/name_map.h"
+#include "engine/analysis/pairing/name_map.h"
 
 #include <jansson.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  * Pairs spread from the inputs along the graph: a node's match has an operator of its family, reads
  * the matches of its inputs, and has its weights. Where one side has fused, folded or quantised
  * nodes, values decide among the nodes nearby. Names only break ties. */
-#ifndef ENGINE_ANALYSIS_DIFF_PAIRING_H
-#define ENGINE_ANALYSIS_DIFF_PAIRING_H
+#ifndef ENGINE_ANALYSIS_PAIRING_PAIRING_H
+#define ENGINE_ANALYSIS_PAIRING_PAIRING_H
 
 #include "engine/exec/runtime.h"
 

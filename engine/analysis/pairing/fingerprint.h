@@ -1,6 +1,6 @@
 /* A few elements of every tensor of a run: enough to tell which tensors of two models are alike. */
-#ifndef ENGINE_ANALYSIS_DIFF_FINGERPRINT_H
-#define ENGINE_ANALYSIS_DIFF_FINGERPRINT_H
+#ifndef ENGINE_ANALYSIS_PAIRING_FINGERPRINT_H
+#define ENGINE_ANALYSIS_PAIRING_FINGERPRINT_H
 
 #include "engine/exec/runtime.h"
 

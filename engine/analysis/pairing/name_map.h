@@ -1,6 +1,6 @@
 /* The file of `diff --map`: which tensor of ours goes with which name of the other side. */
-#ifndef ENGINE_ANALYSIS_DIFF_NAME_MAP_H
-#define ENGINE_ANALYSIS_DIFF_NAME_MAP_H
+#ifndef ENGINE_ANALYSIS_PAIRING_NAME_MAP_H
+#define ENGINE_ANALYSIS_PAIRING_NAME_MAP_H
 
 #include "engine/model/model.h"
 

@@ -1,9 +1,9 @@
 /* The other model's nodes, by the tensor that they read and by what they are like. It finds a
  * node's likely matches among thousands of siblings without a look at each. */
-#ifndef ENGINE_ANALYSIS_DIFF_READER_INDEX_H
-#define ENGINE_ANALYSIS_DIFF_READER_INDEX_H
+#ifndef ENGINE_ANALYSIS_PAIRING_READER_INDEX_H
+#define ENGINE_ANALYSIS_PAIRING_READER_INDEX_H
 
-#include "engine/analysis/diff/pairing_graph.h"
+#include "engine/analysis/pairing/pairing_graph.h"
 
 /* What two nodes may have in common, the most telling first. */
 enum likeness {

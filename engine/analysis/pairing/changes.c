@@ -1,4 +1,4 @@
-#include "engine/analysis/diff/changes.h"
+#include "engine/analysis/pairing/changes.h"
 
 #include <math.h>
 #include <string.h>

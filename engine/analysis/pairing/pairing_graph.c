@@ -1,4 +1,4 @@
-#include "engine/analysis/diff/pairing_graph.h"
+#include "engine/analysis/pairing/pairing_graph.h"
 
 #include <string.h>
 

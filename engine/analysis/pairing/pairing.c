@@ -1,10 +1,10 @@
-#include "engine/analysis/diff/pairing.h"
+#include "engine/analysis/pairing/pairing.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "engine/analysis/diff/changes.h"
-#include "engine/analysis/diff/reader_index.h"
+#include "engine/analysis/pairing/changes.h"
+#include "engine/analysis/pairing/reader_index.h"
 
 enum {
     REACH = 256,      /* nodes searched around one of ours: more than any fused operator holds */

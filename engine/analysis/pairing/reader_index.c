@@ -1,4 +1,4 @@
-#include "engine/analysis/diff/reader_index.h"
+#include "engine/analysis/pairing/reader_index.h"
 
 #include <stdlib.h>
 

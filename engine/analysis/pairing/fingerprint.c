@@ -1,4 +1,4 @@
-#include "engine/analysis/diff/fingerprint.h"
+#include "engine/analysis/pairing/fingerprint.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* What differs between two models' files: nodes, attributes and weights. */
-#ifndef ENGINE_ANALYSIS_DIFF_CHANGES_H
-#define ENGINE_ANALYSIS_DIFF_CHANGES_H
+#ifndef ENGINE_ANALYSIS_PAIRING_CHANGES_H
+#define ENGINE_ANALYSIS_PAIRING_CHANGES_H
 
-#include "engine/analysis/diff/pairing.h"
+#include "engine/analysis/pairing/pairing.h"
 
 enum difference_kind {
     DIFFERENCE_ATTRIBUTE,
