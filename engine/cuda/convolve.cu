@@ -39,8 +39,6 @@ static __global__ void depthwise(const filtering<T> arrays, I count, divisor_of<
             arrays.y[first + i * how.positions] = narrow<T>(sums[i]);
 }
 
-enum { STRIP = 8 };
-
 /* The usual filters, of K by K taps with a stride of S between rows. A thread makes a strip of one
  * column, and reads each element under it once. Its neighbours read the neighbouring columns. */
 template <class T, int K, int S>
@@ -86,12 +84,7 @@ static __global__ void depthwise_strips(const filtering<T> arrays, int32_t count
 
 template <class T> static auto strips_kernel(const window3 &window)
 {
-    const window_axis &deep = window.axes[0], &down = window.axes[1], &across = window.axes[2];
-    bool flat = deep.image == 1 && deep.positions == 1 && deep.kernel == 1 && !deep.before;
-    auto is = [&](int kernel, int stride) {
-        return flat && down.kernel == kernel && across.kernel == kernel && down.stride == stride &&
-               down.dilation == 1 && across.dilation == 1;
-    };
+    auto is = [&](int kernel, int stride) { return suits_strips(window, kernel, stride); };
     return is(3, 1)   ? &depthwise_strips<T, 3, 1>
            : is(3, 2) ? &depthwise_strips<T, 3, 2>
            : is(5, 1) ? &depthwise_strips<T, 5, 1>

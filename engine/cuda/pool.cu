@@ -92,14 +92,91 @@ static __global__ void pool(T *y, int64_t *indices, const T *x,
     }
 }
 
+template <pooling_kind KIND> static __device__ inline float pooled(float total, float value)
+{
+    if (KIND == POOLING_MEAN)
+        return total + value;
+    return !(value <= total) && total == total ? value : total;
+}
+
+/* K by K taps with a stride of S between rows. Each line is read and pooled once for its strip. */
+template <class T, int K, int S, pooling_kind KIND>
+static __global__ void pool_strips(T *y, const T *x, divisor_of<int32_t> strips,
+                                   const __grid_constant__ pooler<int32_t> how)
+{
+    const sliding_axis<int32_t> &down = how.window.axes[1], &across = how.window.axes[2];
+    const float nothing = KIND == POOLING_MEAN ? 0 : -INFINITY;
+    int32_t plane = own_item<int32_t>();
+    if (plane >= how.count)
+        return;
+    int32_t column = across.positions.peel(plane), row = strips.peel(plane) * STRIP;
+    int32_t top = row * S - down.before, left = column * across.stride - across.before;
+    int32_t corner = plane * how.window.image + left;
+    float lines[(STRIP - 1) * S + K];
+#pragma unroll
+    for (int i = 0; i < (STRIP - 1) * S + K; i++) {
+        bool inside = down.holds(top + i);
+        const T *line = x + (corner + (inside ? top + i : 0) * across.image);
+#pragma unroll
+        for (int c = 0; c < K; c++) {
+            float value = inside && across.holds(left + c) ? widen(line[c]) : nothing;
+            lines[i] = c ? pooled<KIND>(lines[i], value) : value;
+        }
+    }
+    auto counted = [&](const sliding_axis<int32_t> &axis, int32_t start) {
+        int32_t low = how.count_padding || start > 0 ? start : 0;
+        int32_t high = axis.image + (how.count_padding ? axis.after : 0);
+        return (start + K < high ? start + K : high) - low;
+    };
+    int32_t first = plane * how.window.positions + row * across.positions.value + column;
+    int32_t width = counted(across, left);
+#pragma unroll
+    for (int i = 0; i < STRIP; i++) {
+        float total = KIND == POOLING_MEAN ? 0 + lines[i * S] : lines[i * S];
+#pragma unroll
+        for (int b = 1; b < K; b++)
+            total = pooled<KIND>(total, lines[i * S + b]);
+        if (row + i < down.positions.value)
+            y[first + i * across.positions.value] = narrow<T>(
+                KIND == POOLING_MEAN ? total / (float)(width * counted(down, top + i * S)) : total);
+    }
+}
+
+/* NULL where there is none. These know no window that holds only padding. */
+template <class T> static auto strips_kernel(const pooling &job, const window3 &window)
+{
+    bool plain = !job.indices && job.kind != POOLING_NORM, most = job.kind == POOLING_MAX;
+    for (const window_axis &axis : window.axes)
+        plain &=
+            axis.image && axis.before >= 0 && axis.before < axis.kernel &&
+            (double)(axis.positions - 1) * (double)axis.stride < (double)(axis.image + axis.before);
+    auto is = [&](int kernel, int stride) { return plain && suits_strips(window, kernel, stride); };
+    return is(2, 2)
+               ? (most ? &pool_strips<T, 2, 2, POOLING_MAX> : &pool_strips<T, 2, 2, POOLING_MEAN>)
+           : is(3, 1)
+               ? (most ? &pool_strips<T, 3, 1, POOLING_MAX> : &pool_strips<T, 3, 1, POOLING_MEAN>)
+           : is(3, 2)
+               ? (most ? &pool_strips<T, 3, 2, POOLING_MAX> : &pool_strips<T, 3, 2, POOLING_MEAN>)
+               : nullptr;
+}
+
 void run_pool(task &work, const pooling &job)
 {
     window3 window(work, job.window);
     int64_t count = ceil_divide(job.planes, PLANES) * window.positions;
     double reach = sliding_reach(window, job.planes, (double)window.positions);
     with_float_type(work, job.dtype, [&](auto type) {
+        using T = decltype(type);
+        auto kernel = strips_kernel<T>(job, window);
+        if (kernel && fits_32_bits(work, reach)) {
+            int64_t strips = ceil_divide(window.axes[1].positions, STRIP);
+            int64_t threads = job.planes * strips * window.axes[2].positions;
+            launch_over(
+                work, kernel, threads, (T *)job.y, (const T *)job.x, strips,
+                { { window, job.planes }, (int32_t)threads, 0, 0, false, job.count_padding });
+            return;
+        }
         with_index(work, reach, [&](auto index) {
-            using T = decltype(type);
             using I = decltype(index);
             launch_over(work,
                         job.kind == POOLING_MAX    ? &pool<T, I, POOLING_MAX>

@@ -73,6 +73,17 @@ template <class I> struct sliding {
     }
 };
 
+/* The usual square windows have kernels in which a thread makes a strip of rows in one column. */
+constexpr int STRIP = 8;
+
+static inline bool suits_strips(const window3 &window, int kernel, int stride)
+{
+    const window_axis &deep = window.axes[0], &down = window.axes[1], &across = window.axes[2];
+    bool flat = deep.image == 1 && deep.positions == 1 && deep.kernel == 1 && !deep.before;
+    return flat && down.kernel == kernel && across.kernel == kernel && down.stride == stride &&
+           down.dilation == 1 && across.dilation == 1;
+}
+
 /* For `with_index`, where a kernel reads or writes `per_plane` elements for each of its planes. */
 static inline double sliding_reach(const window3 &window, int64_t planes, double per_plane)
 {

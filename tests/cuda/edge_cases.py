@@ -1,4 +1,4 @@
-"""Cases for the kernels that random shapes seldom reach: long rows, the usual depthwise filters,
+"""Cases for the kernels that random shapes seldom reach: long rows, the usual windows,
 padded products, every size of element, and integer powers."""
 
 import itertools
@@ -29,6 +29,11 @@ def filters(random, dtype):
         )
         how = {"group": 3, "strides": [stride] * 2, "pads": [kernel // 2, 1, 0, kernel // 2]}
         yield one_node("Conv", [x, w, numbers(random, dtype, 6)], **how)
+    x[0, 0, 3, 3], x[0, 1, :4] = np.nan, -np.inf
+    for (kernel, stride), odd in itertools.product([(2, 2), (3, 1), (3, 2)], [0, 1]):
+        how = {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [1, odd, 0, 1]}
+        yield one_node("MaxPool", [x], ceil_mode=odd, **how)
+        yield one_node("AveragePool", [x], ceil_mode=1, count_include_pad=odd, **how)
     a, b = numbers(random, dtype, (2, 65, 67)), numbers(random, dtype, (2, 67, 69))
     yield one_node("MatMul", [a, b])
     yield one_node("MatMul", [a[0], b])

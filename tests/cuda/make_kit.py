@@ -44,8 +44,8 @@ def copy_programs(plugin, kit):
 
 
 def write_session(folder):
-    """The kernels behind `stats`, `break nan` and `break inf`. Each chain's values are together more
-    than the kit's budget of 2 MB, so the first of them is dropped and has to be computed again."""
+    """The kernels behind `stats`, `break nan` and `break inf`. Together, a chain's values pass
+    the kit's budget of 2 MB, so the first of them is dropped and has to be computed again."""
     folder.mkdir()
     script = []
     for dtype in "float32", "float16":

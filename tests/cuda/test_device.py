@@ -368,7 +368,7 @@ class TestCommands:
 
 @pytest.mark.parametrize(("second", "launches"), [([1, 0, 2], 3), ([0, 2, 1], 4)])
 def test_new_attributes_are_warmed_up(second, launches, tmp_path, monkeypatch):
-    """Another order of axes takes another kernel, whose loading must be no part of a step's time."""
+    """Another order of axes takes another kernel, whose loading is no part of a step's time."""
     monkeypatch.setenv("CUDA_SIM_DRY_RUN", "1")
     monkeypatch.setenv("CUDA_SIM_LAUNCH_LOG", str(tmp_path / "log"))
     nodes = [
