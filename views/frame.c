@@ -75,9 +75,12 @@ static void draw_title(struct screen *screen, struct rect rect)
 
 static struct label label_tab(const struct screen *screen, int index)
 {
-    enum { WIDE = 76 };
+    enum { WIDE = 76, WIDE_FOR_ALL = 90 };
     const struct view *view = screen->tabs[index].view;
     int count = view->count ? view->count(screen) : 0;
+    if (screen->canvas.width < WIDE_FOR_ALL && view->seldom_used && !screen->tabs[index].reply &&
+        view != screen->front->view)
+        return (struct label){ 0 };
     if (screen->canvas.width < WIDE && view != screen->front->view)
         return label_printf(" %d ", index + 1);
     return label_printf(" %d %s%s ", index + 1, view->name,

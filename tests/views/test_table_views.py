@@ -122,5 +122,5 @@ def test_diff_leads_with_the_cause_where_the_other_side_fails(screen, tmp_path):
 def test_the_runtimes_times_in_the_profile_and_the_graph(screen):
     t = screen("--demo", "--python", sys.executable, lines=50, columns=130)
     t.press("t").sees("By node", r"ORT ?[▼▾↓].*Kernel", r"#1 +Relu.* in #0")
-    t.press("1+").sees("t times: onnxruntime", r"#0 +Conv.*\d ?ms ")
+    t.press("1+").sees("t times: onnxruntime", r"#0 +○ +Conv.*\d ?ms ")
     t.press("t").sees("t times: onnxview")

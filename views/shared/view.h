@@ -25,6 +25,7 @@ struct navigation {
 struct view {
     const char *name;
     bool unnumbered;        /* it has no label among the tabs, and a key of its own opens it */
+    bool seldom_used;       /* a narrow screen leaves its label out until it has a reply to show */
     unsigned key_sets;      /* the keys that it has beside those that work everywhere */
     const char *step_hints; /* the keys of the moves that a narrow screen's hints name */
     size_t state_size;      /* of its own state, which starts zeroed */

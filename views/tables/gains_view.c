@@ -101,6 +101,7 @@ static bool accepts(const struct reply *reply)
 
 const struct view view_gains = {
     .name = "Gains",
+    .seldom_used = true,
     .key_sets = KEYS_TABLE,
     .fill = fill,
     .draw = draw,
