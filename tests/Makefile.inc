@@ -14,6 +14,10 @@ venv/bin/python venv-old/bin/python:
 	$(AM_V_at)$(PYTHON) -m venv --copies $(@:/bin/python=) && $@ -m pip install -q -r $< && touch $@ || \
 	{ rm -f $@; exit 1; }
 
+# The onnx package makes its test cases in code, which takes a while on one core.
+test-tools: $(TEST_PYTHONS)
+	$(AM_V_at)$(TEST_ENVIRONMENT) PYTHONPATH=$(srcdir)/%D% $(PYTHON_FOR_TESTS) -c 'import onnx_cases'
+
 check_PROGRAMS =
 
 if HAVE_CMOCKA
@@ -60,4 +64,4 @@ bench: all obtain-models $(TEST_PYTHONS)
 distclean-local:
 	rm -rf venv venv-old models-env models fuzzing pytest.xml
 
-.PHONY: obtain-models check-models check-install bench
+.PHONY: test-tools obtain-models check-models check-install bench

@@ -13,9 +13,14 @@ CUDA_CODE = $(foreach code,compute_75 $(filter sm_%,$(CUDA_ARCHS)),-gencode arch
 CUDA_WARNINGS = $(if $(filter -Werror,$(WARNING_CFLAGS)),-Werror all-warnings)
 CUDA_EXPORTS = $(srcdir)/%D%/exports.map
 
+# It changes only with CUDA_ARCHS, and so rebuilds the objects that were made for other GPUs.
+%D%/architectures: FORCE
+	@$(MKDIR_P) $(@D) && echo '$(CUDA_CODE)' | cmp -s - $@ || echo '$(CUDA_CODE)' >$@
+FORCE:
+
 # Never --use_fast_math: it flushes small numbers to zero and rounds differently. As on the CPU,
 # a product is rounded before it is added, unless the source says `fma`.
-$(CUDA_OBJECTS): %.o: %.cu
+$(CUDA_OBJECTS): %.o: %.cu %D%/architectures
 	@$(MKDIR_P) $(@D)
 	$(AM_V_GEN)$(NVCC) -std=c++17 -O2 -fmad=false $(CUDA_CODE) $(CUDA_WARNINGS) $(NVCCFLAGS) -I$(srcdir) \
 	-Xcompiler -fPIC,-Wall,-Wextra -Xfatbin -compress-all -MMD -MP -MF $(@:.o=.d) -c -o $@ $<
@@ -26,6 +31,6 @@ onnxview-cuda.so: $(CUDA_OBJECTS) $(CUDA_EXPORTS)
 
 plugindir = $(pkglibdir)
 plugin_DATA = onnxview-cuda.so
-CLEANFILES += onnxview-cuda.so $(CUDA_OBJECTS) $(CUDA_OBJECTS:.o=.d)
+CLEANFILES += onnxview-cuda.so %D%/architectures $(CUDA_OBJECTS) $(CUDA_OBJECTS:.o=.d)
 -include $(CUDA_OBJECTS:.o=.d)
 endif
