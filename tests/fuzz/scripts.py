@@ -198,6 +198,14 @@ SCRIPTS = {
         undo
         edit bf16 auto --sqnr 55
     """,
+    "quantised": """
+        open int8.onnx
+        input x.npy
+        sensitivity float.onnx
+        edit restore best 1 from float.onnx
+        undo
+        edit restore op:QLinearMatMul from float.onnx
+    """,
     "repairs": """
         open invalid.onnx
         fix

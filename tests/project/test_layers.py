@@ -102,7 +102,9 @@ def test_the_engine_keeps_quiet():
 
 
 def test_the_build_lists_no_file_twice():
-    for path in (path for top in ("engine", "views", "src") for path in (ROOT / top).rglob("*.inc")):
+    for path in (
+        path for top in ("engine", "views", "src") for path in (ROOT / top).rglob("*.inc")
+    ):
         lists = [line for line in path.read_text().splitlines() if "_SOURCES +=" in line]
         names = [name for line in lists for name in line.split()[2:]]
         assert not {name for name in names if names.count(name) > 1}, path

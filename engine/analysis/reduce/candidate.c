@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "engine/analysis/cases/extract.h"
 #include "engine/analysis/reduce/reducer.h"
@@ -27,8 +28,8 @@ bool candidate_write(struct reducer *reducer, const struct backend_trial *candid
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
+    (void)status, (void)place;
+    return kind == FTW_DP ? rmdir(path) : unlink(path);
 }
 
 /* Each candidate has a new folder, so nothing that the check leaves there meets the next. */
