@@ -86,7 +86,7 @@ static const char *file_safe(struct arena *arena, const char *name)
 {
     char *safe = arena_string(arena, name, strlen(name));
     for (char *at = safe; at && *at; at++)
-        *at = isalnum((unsigned char)*at) || *at < 0 ? *at : '_';
+        *at = isalnum((unsigned char)*at) || (unsigned char)*at >= 0x80 ? *at : '_';
     return safe ? safe + strspn(safe, "_") : "";
 }
 
