@@ -26,7 +26,6 @@ PKG_CHECK_MODULES([PCRE2], [libpcre2-8 >= 10.30])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([EXIF], [libexif])
 dnl Only the headers of these are used at build time: each is loaded on first use.
-PKG_CHECK_MODULES([OPENBLAS], [openblas])
 PKG_CHECK_MODULES([SNDFILE], [sndfile >= 1.0.28])
 PKG_CHECK_MODULES([CODECS], [libwebp libtiff-4 libopenjp2])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
@@ -36,6 +35,10 @@ AC_CHECK_PROGS([PROTOC_C], [protoc-c protoc])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is needed (Debian: protobuf-c-compiler)])])
 AC_ARG_VAR([PYTHON], [Python 3.10 or later, for the tests])
 AC_CHECK_PROGS([PYTHON], [python3], [python3])
+
+dnl The build needs nothing of OpenBLAS, whose headers and openblas.pc differ between distributions.
+AC_CHECK_LIB([:libopenblas.so.0], [cblas_dgemm], [:],
+  [AC_MSG_WARN([some matrix products will fail until OpenBLAS is installed (Debian: libopenblas0)])])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
@@ -80,6 +83,18 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([[
 __attribute__((target_clones("avx512f", "avx2", "default"))) static int one(void) { return 1; }
 ]], [[return one();]])],
   [AC_DEFINE([HAVE_TARGET_CLONES], [1], [The compiler has the target_clones attribute.])
+   AC_MSG_RESULT([yes])],
+  [AC_MSG_RESULT([no])])
+
+dnl They came with gcc 11, binutils 2.36 and clang 12.
+AC_MSG_CHECKING([whether $CC builds code for AVX-VNNI and AMX])
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[
+__attribute__((target("avx2,fma,avxvnni"))) void use_both(void)
+{
+    __asm__ volatile("%{vex%} vpdpbusd %%ymm0, %%ymm1, %%ymm2; tilerelease" ::);
+}
+]], [[use_both();]])],
+  [AC_DEFINE([HAVE_AVX_VNNI_AND_AMX], [1], [The compiler and the assembler know AVX-VNNI and AMX.])
    AC_MSG_RESULT([yes])],
   [AC_MSG_RESULT([no])])
 

@@ -1,6 +1,5 @@
 #include "engine/kernels/product/blas.h"
 
-#include <cblas.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +10,20 @@
 
 enum { THREAD_SPACE = 129 << 20 }; /* what it maps for each thread that calls it */
 
+/* What we use of cblas.h, which each distribution keeps in another place. The CBLAS standard fixes
+ * these numbers and the arguments below. */
+enum { CBLAS_ROW_MAJOR = 101, CBLAS_NOT_TRANSPOSED = 111, CBLAS_TRANSPOSED = 112 };
+
+/* The answers of openblas_get_parallel. */
+enum { OPENBLAS_SEQUENTIAL, OPENBLAS_THREAD, OPENBLAS_OPENMP };
+
 struct blas {
-    __typeof__(cblas_sgemm) *sgemm;
-    __typeof__(cblas_dgemm) *dgemm;
+    void (*sgemm)(int order, int a_form, int b_form, int m, int n, int k, float alpha,
+                  const float *a, int a_stride, const float *b, int b_stride, float beta, float *c,
+                  int c_stride);
+    void (*dgemm)(int order, int a_form, int b_form, int m, int n, int k, double alpha,
+                  const double *a, int a_stride, const double *b, int b_stride, double beta,
+                  double *c, int c_stride);
     char *(*config)(void), *(*core)(void);
     void *(*take_buffer)(int), (*give_buffer)(void *); /* either may be NULL */
     int threading;                   /* OPENBLAS_SEQUENTIAL, OPENBLAS_THREAD or OPENBLAS_OPENMP */
@@ -151,14 +161,14 @@ bool blas_takes(const struct gemm *gemm)
 
 static void multiply(const struct blas *blas, const struct gemm *g)
 {
-    enum CBLAS_TRANSPOSE a = g->a.transposed ? CblasTrans : CblasNoTrans,
-                         b = g->b.transposed ? CblasTrans : CblasNoTrans;
+    int a = g->a.transposed ? CBLAS_TRANSPOSED : CBLAS_NOT_TRANSPOSED;
+    int b = g->b.transposed ? CBLAS_TRANSPOSED : CBLAS_NOT_TRANSPOSED;
     if (g->dtype == DTYPE_F32)
-        blas->sgemm(CblasRowMajor, a, b, (int)g->m, (int)g->n, (int)g->k, (float)g->alpha,
+        blas->sgemm(CBLAS_ROW_MAJOR, a, b, (int)g->m, (int)g->n, (int)g->k, (float)g->alpha,
                     g->a.data, (int)g->a.stride, g->b.data, (int)g->b.stride, (float)g->beta, g->c,
                     (int)g->c_stride);
     else
-        blas->dgemm(CblasRowMajor, a, b, (int)g->m, (int)g->n, (int)g->k, g->alpha, g->a.data,
+        blas->dgemm(CBLAS_ROW_MAJOR, a, b, (int)g->m, (int)g->n, (int)g->k, g->alpha, g->a.data,
                     (int)g->a.stride, g->b.data, (int)g->b.stride, g->beta, g->c, (int)g->c_stride);
 }
 

@@ -16,7 +16,7 @@ struct fetcher {
     int64_t left, each;       /* cache lines: in all, and at a turn */
 };
 
-static struct fetcher fetcher_for(struct region region, int64_t turns)
+ALWAYS_INLINE struct fetcher fetcher_for(struct region region, int64_t turns)
 {
     uintptr_t start = (uintptr_t)region.start, stride = (uintptr_t)region.stride * sizeof(float);
     bool aligned = (start | stride) % CACHE_LINE == 0;

@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "config.h"
 #include "engine/base/memory.h"
 #include "engine/base/simd.h"
 #include "engine/kernels/instructions.h"
@@ -85,12 +86,6 @@ ALWAYS_INLINE void fetch_next_scales(const struct code_tile *tile, int64_t span)
 #define WIDTH 8
 #include "engine/kernels/quantized/vector_loops.h"
 
-#define NAMED(name) name##_avx_vnni
-#define TARGET __attribute__((target("avx2,fma,avxvnni")))
-#define WIDTH 8
-#define DOT_INSTRUCTION "%{vex%} vpdpbusd"
-#include "engine/kernels/quantized/vector_loops.h"
-
 #define NAMED(name) name##_avx512
 #define TARGET __attribute__((target("avx512f,avx512bw")))
 #define WIDTH 16
@@ -101,21 +96,31 @@ ALWAYS_INLINE void fetch_next_scales(const struct code_tile *tile, int64_t span)
 #define WIDTH 16
 #define DOT_INSTRUCTION "vpdpbusd"
 #include "engine/kernels/quantized/vector_loops.h"
+#endif
+
+#ifdef HAVE_AVX_VNNI_AND_AMX
+#define NAMED(name) name##_avx_vnni
+#define TARGET __attribute__((target("avx2,fma,avxvnni")))
+#define WIDTH 8
+#define DOT_INSTRUCTION "%{vex%} vpdpbusd"
+#include "engine/kernels/quantized/vector_loops.h"
 
 #include "engine/kernels/quantized/amx_loops.h"
 #endif
 
 const struct quantized_loops *quantized_loops(void)
 {
-#ifdef __x86_64__
+#ifdef HAVE_AVX_VNNI_AND_AMX
     if (instructions_usable(INSTRUCTIONS_AMX))
         return &loops_amx;
+    if (instructions_usable(INSTRUCTIONS_AVX_VNNI) && !instructions_usable(INSTRUCTIONS_AVX512))
+        return &loops_avx_vnni;
+#endif
+#ifdef __x86_64__
     if (instructions_usable(INSTRUCTIONS_AVX512_VNNI))
         return &loops_avx512_vnni;
     if (instructions_usable(INSTRUCTIONS_AVX512))
         return &loops_avx512;
-    if (instructions_usable(INSTRUCTIONS_AVX_VNNI))
-        return &loops_avx_vnni;
     if (instructions_usable(INSTRUCTIONS_AVX2))
         return &loops_avx2;
 #endif
