@@ -48,7 +48,16 @@ include tests/cuda/Makefile.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 
-# Those folders go in whole, less what building and testing leave in them.
+# Each of these environments has its list of packages as its one prerequisite.
+venv/bin/python venv-old/bin/python wheel-env/bin/python:
+	@echo "Installing Python tools into $(abspath $(@:/bin/python=)):" $$(grep -v '^#' $<)
+	$(AM_V_at)$(PYTHON) -m venv --copies $(@:/bin/python=) && $@ -m pip install -q -r $< && touch $@ || \
+	{ rm -f $@; exit 1; }
+
+distclean-local:
+	rm -rf venv venv-old wheel-env models-env models arm fuzzing pytest.xml
+
+# The folders of EXTRA_DIST go in whole, less what building and testing leave in them.
 dist-hook:
 	chmod -R u+w $(distdir) && find $(distdir) \( -name __pycache__ -o -name '*.egg-info' -o \
 	-name '.*_cache' -o -name build -o -name .deps -o -name .dirstamp -o -name '*.o' -o \

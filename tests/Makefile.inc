@@ -9,10 +9,6 @@ PYTEST_FLAGS = -q -n auto
 
 venv/bin/python: $(srcdir)/%D%/requirements.txt
 venv-old/bin/python: $(srcdir)/%D%/requirements-old.txt
-venv/bin/python venv-old/bin/python:
-	@echo "Installing the tests' Python tools into $(abspath $(@:/bin/python=)):" $$(grep -v '^#' $<)
-	$(AM_V_at)$(PYTHON) -m venv --copies $(@:/bin/python=) && $@ -m pip install -q -r $< && touch $@ || \
-	{ rm -f $@; exit 1; }
 
 # The onnx package makes its test cases in code, which takes a while on one core.
 test-tools: $(TEST_PYTHONS)
@@ -48,11 +44,11 @@ check-models: all $(SIMULATED_PLUGIN) obtain-models $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) ONNXVIEW_MODELS=$(MODELS) ONNXVIEW_MODEL_NAMES='$(NAMES)' ONNXVIEW_TORCH=$(PYTHON_FOR_MODELS) \
 	$(PYTHON_FOR_TESTS) -m pytest -v $(srcdir)/%D%/models/check_models.py $(srcdir)/%D%/models/check_jobs.py
 
-# It builds three times, and installs into temporary folders only.
+# It builds five times, and installs into temporary folders only.
 check-install: NAMES = minilm
-check-install: dist deb obtain-models $(TEST_PYTHONS)
+check-install: dist deb wheel obtain-models $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) ONNXVIEW_MODEL=$(MODELS)/$(firstword $(NAMES)) ONNXVIEW_VERSION=$(VERSION) CC='$(CC)' \
-	$(PYTHON_FOR_TESTS) -m pytest -v $(srcdir)/%D%/check_install.py
+	$(PYTHON_FOR_TESTS) -m pytest -v $(srcdir)/%D%/check_install.py $(srcdir)/%D%/check_wheel.py
 
 installcheck-local:
 	$(DESTDIR)$(bindir)/onnxview$(EXEEXT) --demo -c 'assert argmax(probabilities) == 7'
@@ -61,7 +57,15 @@ bench: all obtain-models $(TEST_PYTHONS)
 	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) $(srcdir)/%D%/bench/bench.py --program ./onnxview --models $(MODELS) $(or $(CASES),$(NAMES))
 	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) $(srcdir)/%D%/bench/screen.py --program ./onnxview
 
-distclean-local:
-	rm -rf venv venv-old models-env models fuzzing pytest.xml
+# It builds for aarch64 in ./arm, and runs these tests on that program under qemu-user.
+ARM_TESTS = conformance/test_conformance.py
 
-.PHONY: test-tools obtain-models check-models check-install bench
+arm/sysroot:
+	$(srcdir)/%D%/arm/sysroot.sh $@
+
+check-arm: arm/sysroot $(TEST_PYTHONS)
+	MAKE='$(MAKE)' $(srcdir)/%D%/arm/build.sh $(abs_srcdir) arm
+	$(TEST_ENVIRONMENT) ONNXVIEW=$(abs_builddir)/arm/onnxview \
+	$(PYTHON_FOR_TESTS) -m pytest $(PYTEST_FLAGS) $(addprefix $(srcdir)/%D%/,$(ARM_TESTS))
+
+.PHONY: test-tools obtain-models check-models check-install check-arm bench

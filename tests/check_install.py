@@ -1,6 +1,7 @@
 """Each way of installing gives a program that works on its own: `make check-install` runs this.
 
 It runs in the build folder, where make has left the tarball and the Debian package.
+check_wheel.py does the same for the wheel.
 """
 
 import gzip
@@ -41,6 +42,11 @@ def run(folder, *command, **variables):
     return subprocess.check_output(list(map(str, command)), cwd=folder, env=environment, text=True)
 
 
+def unpack_tarball(folder):
+    run(folder, "tar", "-xf", BUILD / f"onnxview-{VERSION}.tar.gz")
+    return folder / f"onnxview-{VERSION}"
+
+
 def build_and_install(source, prefix):
     """The source goes afterwards, so that nothing can lean on it."""
     run(source, "./configure", "--quiet", f"--prefix={prefix}")
@@ -54,8 +60,7 @@ def build_and_install(source, prefix):
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tarball")
-    run(folder, "tar", "-xf", BUILD / f"onnxview-{VERSION}.tar.gz")
-    return build_and_install(folder / f"onnxview-{VERSION}", folder / "usr")
+    return build_and_install(unpack_tarball(folder), folder / "usr")
 
 
 @pytest.fixture(scope="module")
@@ -114,19 +119,39 @@ def test_the_debian_package_names_its_libraries_and_none_of_cuda(deb):
     assert "libopenblas0" in packages
 
 
-@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=needs_git)])
-def test_the_python_package(way, tarball, tmp_path):
-    run(tmp_path, sys.executable, "-m", "venv", "venv")
-    python = tmp_path / "venv" / "bin" / "python"
-    requirement = f"git+{ROOT.as_uri()}#subdirectory=python"
-    if way == "wheel":
-        run(tmp_path, "tar", "-xf", BUILD / f"onnxview-{VERSION}.tar.gz")
-        source = tmp_path / f"onnxview-{VERSION}"
-        run(tmp_path, python, "-m", "pip", "wheel", "--quiet", "--no-deps", source / "python")
-        shutil.rmtree(source)
-        requirement = tmp_path / f"onnxview-{VERSION}-py3-none-any.whl"
-    run(tmp_path, python, "-m", "pip", "install", "--quiet", "--no-compile", requirement)
-    path = f"{tarball / 'bin'}:{os.environ['PATH']}"
+def pip_install(folder, *arguments, **variables):
+    """Into a new environment, `folder`/venv. Gives all that pip and the build printed."""
+    run(folder, sys.executable, "-m", "venv", "venv")
+    command = "venv/bin/pip", "install", "--verbose", "--no-compile", *arguments
+    return run(folder, "sh", "-c", '"$@" 2>&1', "sh", *command, **variables)
+
+
+def assert_the_package_works(folder, **variables):
     files = MODEL / "model.onnx", MODEL / "inputs.npz"
-    run(tmp_path, python, "-c", USES_THE_PACKAGE, *files, PATH=path)
-    assert_is_the_models_output(tmp_path / "ours.npy")
+    run(folder, "venv/bin/python", "-c", USES_THE_PACKAGE, *files, **variables)
+    assert_is_the_models_output(folder / "ours.npy")
+
+
+@pytest.mark.parametrize("way", ["tarball", pytest.param("git", marks=needs_git)])
+def test_pip_builds_the_program(way, tmp_path):
+    source = unpack_tarball(tmp_path)
+    git = f"git+{ROOT.as_uri()}#subdirectory=python"
+    assert "building the program" in pip_install(
+        tmp_path, git if way == "git" else source / "python"
+    )
+    shutil.rmtree(source)
+    assert run(tmp_path, "venv/bin/onnxview", "--version") == f"onnxview {VERSION}\n"
+    assert_the_package_works(tmp_path, PATH="")
+
+
+def test_pip_installs_the_python_part_alone_where_libraries_are_missing(tarball, tmp_path):
+    said = pip_install(tmp_path, unpack_tarball(tmp_path) / "python", PKG_CONFIG_LIBDIR="/absent")
+    assert "installing the Python part alone" in said and "libprotobuf-c" in said
+    assert not (tmp_path / "venv/bin/onnxview").exists()  # it would hide the one on PATH
+    assert_the_package_works(tmp_path, PATH=str(tarball / "bin"))
+
+
+def test_a_wheel_of_the_python_part_alone_is_for_any_machine(tmp_path):
+    command = sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps"
+    run(tmp_path, *command, unpack_tarball(tmp_path) / "python", ONNXVIEW_BUILD="none")
+    assert (tmp_path / f"onnxview-{VERSION}-py3-none-any.whl").exists()

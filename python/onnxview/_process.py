@@ -9,6 +9,8 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any
 
+import onnxview_program
+
 Reply = dict[str, Any]
 
 
@@ -28,18 +30,24 @@ class CommandError(OnnxviewError):
 
 
 def find_program() -> str:
-    """The program that $ONNXVIEW names, or else the one on PATH."""
+    """The program that $ONNXVIEW names, or the one that came with this package, or that on PATH."""
     chosen = os.environ.get("ONNXVIEW")
+    if not chosen and os.path.exists(onnxview_program.PROGRAM):
+        return onnxview_program.PROGRAM
     if found := shutil.which(chosen or "onnxview"):
         return found
     if chosen:
         raise OnnxviewError(f"ONNXVIEW is {chosen!r}, which is not a program")
-    raise OnnxviewError("onnxview is not on PATH; install it, or set ONNXVIEW to its path")
+    raise OnnxviewError(
+        "onnxview is not on PATH, and this package was installed without the program; "
+        "install it, or set ONNXVIEW to its path"
+    )
 
 
 class Process:
     def __init__(self, arguments: Sequence[str]) -> None:
         command = [find_program(), "--json", "--keep-going", *arguments]
+        is_ours = command[0] == onnxview_program.PROGRAM
         # Unlike a pipe, a file never fills up while nobody reads it.
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115
         # In a session of its own, it outlives a Ctrl-C at Python's prompt.
@@ -48,6 +56,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._messages,
+            env=onnxview_program.environment(os.environb) if is_ours else None,
             start_new_session=True,
         )
 
