@@ -23,7 +23,8 @@ TARGET ALWAYS_INLINE void WIDE(turn)(float *to, const float *from, int64_t strid
     __m256 x[4], pairs[4];
     UNROLLED
     for (int i = 0; i < 4; i++)
-        x[i] = _mm256_loadu2_m128(from + (i + 4) * stride, from + i * stride);
+        x[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from + i * stride)),
+                                    _mm_loadu_ps(from + (i + 4) * stride), 1);
     UNROLLED
     for (int i = 0; i < 2; i++) {
         pairs[i] = _mm256_unpacklo_ps(x[2 * i], x[2 * i + 1]);
