@@ -57,7 +57,7 @@ def keep_only(kit, groups):
     subprocess.check_call(
         ["tar", "-xzf", kit / "cases.tar.gz", "--wildcards", *patterns], cwd=cases
     )
-    for name in "corners", "movers", "reductions", "normalisations":
+    for name in "corners", "movers", "reductions", "normalisations", "packed", "quantized":
         (cases / f"{name}-float32.commands").touch()
     (cases / "conformance.commands").touch()
     for stage in "wide", "tf32":

@@ -162,7 +162,8 @@ if [ -n "$sanitizer" ]; then
     check memcheck 80 memcheck cuda ./*-*float*.commands conformance.commands
     say "== Checks under compute-sanitizer: racecheck"
     check racecheck 35 racecheck cuda corners-float32.commands movers-float32.commands \
-        reductions-float32.commands normalisations-float32.commands
+        reductions-float32.commands normalisations-float32.commands packed-float32.commands \
+        quantized-float32.commands
 else
     say "== There is no compute-sanitizer here"
     unchecked="$unchecked, memcheck, racecheck"
