@@ -78,6 +78,13 @@ def test_a_real_fault_is_cut_down(tmp_path, name, left, failure, shown):
         assert run_script(reply).returncode == 0  # the newer version has mended it
 
 
+def test_the_script_shows_a_part_of_a_quantisation_step(tmp_path):
+    model, _ = FAULTS["two quantisations less than a step apart"].write(tmp_path)
+    commands = f"input {tmp_path}/inputs.npz", f"reduce ort {tmp_path}/case"
+    done = run_script(reduced(model, *commands, python=OLD_PYTHON), OLD_PYTHON)
+    assert (done.returncode, "is wrong" in done.stdout) == (1, True)
+
+
 def test_the_script_has_the_options(tmp_path):
     model, _ = FAULTS["where of bools"].write(tmp_path)
     reply = reduced(model, f"reduce ort {tmp_path}/case --optimize basic --disable Pad_Fusion")

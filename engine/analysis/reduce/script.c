@@ -6,7 +6,7 @@
 #include "engine/formats/format.h"
 
 static const char comparing[] =
-    "\n\ndef is_wrong(name, actual, file, rtol, atol, of_peak):\n"
+    "\n\ndef is_wrong(name, actual, file, rtol, atol, of_peak, step):\n"
     "    expected = numpy.load(file)\n"
     "    if actual.shape != expected.shape:\n"
     "        print(f\"{name} has the shape {actual.shape} for {expected.shape}\")\n"
@@ -16,6 +16,9 @@ static const char comparing[] =
     "        sizes = abs(expected.astype(float))\n"
     "        atol += of_peak * sizes[sizes < 1e9].max(initial=0)  # larger ones are masks\n"
     "        wrong = ~numpy.isclose(actual.astype(float), expected, rtol, atol, equal_nan=True)\n"
+    "    if step:  # of a quantised tensor, which rounding moves only by whole steps\n"
+    "        steps = (actual - expected) / step\n"
+    "        wrong |= abs(steps - numpy.rint(steps)) > %g\n"
     "    if wrong.any():\n"
     "        print(f\"{name} is wrong: {actual[wrong][:4]} for {expected[wrong][:4]}\")\n"
     "    return wrong.any()\n\n\n";
@@ -71,7 +74,7 @@ static bool add_inputs(struct reducer *reducer, struct text *text)
 static bool add_comparisons(struct reducer *reducer, struct text *text)
 {
     const struct graph *graph = reducer->best.model->graph;
-    text_add(text, comparing);
+    text_printf(text, comparing, GRID_SLACK);
     text_add(text, "wrong = False\n");
     for (int i = 0; i < graph->output_count; i++) {
         const struct expectation *expected = &reducer->best.expected[i];
@@ -85,8 +88,8 @@ static bool add_comparisons(struct reducer *reducer, struct text *text)
         text_printf(text, ", outputs[%d], ", i);
         if (!add_array(reducer, text, "output", i, expected->value))
             return false;
-        text_printf(text, ", %g, %g, %g)\n", expected->tolerance.rtol, expected->tolerance.atol,
-                    expected->tolerance.of_peak);
+        text_printf(text, ", %g, %g, %g, %.9g)\n", expected->tolerance.rtol,
+                    expected->tolerance.atol, expected->tolerance.of_peak, expected->grid);
     }
     text_add(text, "raise SystemExit(int(wrong))\n");
     return true;

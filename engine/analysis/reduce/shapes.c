@@ -154,7 +154,7 @@ static size_t count_problems(const struct runtime *runtime)
  * the allowance keeps the scale of the larger tensor. */
 static struct expectation expect_instead(struct expectation old, const struct value *value)
 {
-    struct expectation expected = { .value = value, .tolerance = old.tolerance };
+    struct expectation expected = { .value = value, .tolerance = old.tolerance, .grid = old.grid };
     struct comparison own =
         old.value ? expectation_compare(&old, old.value) : (struct comparison){ 0 };
     if (own.count && !old.tolerance.given)

@@ -65,13 +65,12 @@ static bool holds_floats(const struct value *value)
 
 bool expectation_is_off_grid(const struct expectation *expected, const struct value *actual)
 {
-    const double slack = 0.05; /* of a step: float32 holds those of 16-bit codes to about 0.01 */
     if (expected->grid == 0 || !holds_floats(actual) || !holds_floats(expected->value) ||
         actual->count != expected->value->count)
         return false;
     const float *ours = expected->value->data, *theirs = actual->data;
     for (int64_t i = 0; i < actual->count; i++)
-        if (fabs(remainder((double)theirs[i] - ours[i], expected->grid)) > slack * expected->grid)
+        if (fabs(remainder((double)theirs[i] - ours[i], expected->grid)) > GRID_SLACK * expected->grid)
             return true;
     return false;
 }

@@ -22,6 +22,10 @@ struct outcome {
     char message[ERROR_MESSAGE_SIZE]; /* the runtime's, or how the first wrong output differs */
 };
 
+/* What counts as a whole step may be off by this part of one. float32 holds the steps of 16-bit
+ * codes to about 0.01. */
+#define GRID_SLACK 0.05
+
 /* What one output should be. */
 struct expectation {
     const struct value *value; /* NULL where it is not judged */
