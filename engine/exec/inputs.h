@@ -15,6 +15,12 @@ struct input {
     bool of_sample;
 };
 
+/* As a decoder's cache is at first. Such a tensor has no made-up element. */
+static inline bool input_is_empty(const struct input *input)
+{
+    return input->value && input->value->kind == VALUE_TENSOR && !input->value->count;
+}
+
 struct inputs {
     const struct model *model;
     struct program *program; /* whose shape rules a made-up size must pass */

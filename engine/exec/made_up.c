@@ -144,6 +144,8 @@ struct label inputs_describe_filling(const struct inputs *inputs, const struct f
                                      const struct edge *edge)
 {
     const struct fact *declared = edge->declared;
+    if (input_is_empty(&inputs->items[edge->index]))
+        return label_printf("empty");
     if (declared && (declared->kind != VALUE_TENSOR || !dtype_in(declared->dtype, TYPES_REAL)))
         return label_printf(
             declared->dtype == DTYPE_STRING || declared->kind != VALUE_TENSOR ? "empty" : "zeros");

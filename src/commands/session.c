@@ -43,7 +43,9 @@ static void note_made_up(struct invocation *invocation)
     int count = 0;
     for (int i = 0; i < graph->input_count && !invocation->session->said_made_up; i++) {
         const struct input *input = &inputs->items[i];
-        if (input->value && !input->source && input->filling == FILL_LEGAL && count++ < MOST_NAMED)
+        if (!input->value || input->source || input->filling != FILL_LEGAL || input_is_empty(input))
+            continue;
+        if (count++ < MOST_NAMED)
             text_printf(notes, "%s%s %s",
                         count > 1 ? ", " : "made up, since not given: ", graph->inputs[i]->name,
                         label_value(input->value).text);

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ask, floats, make_graph, make_model, node, save
+from harness import ask, floats, make_graph, make_model, node, onnxview, save
 from onnx import TensorProto
 
 F32, I64 = TensorProto.FLOAT, TensorProto.INT64
@@ -75,3 +75,10 @@ def test_a_sliding_cache_does_not_lengthen_the_mask(tmp_path):
     assert shapes(path, *options)[1] == [1, 18]
     *_, positions = ask(path, "feed auto", "run --passes 2", "p position_ids", options=options)
     assert positions["values"] == [[[18]]] * 3
+
+
+def test_an_empty_input_is_not_called_random(tmp_path):
+    nodes = [node("Concat", "past x", "y", axis=0)]
+    path = save(tmp_path, make_model(nodes, {"past": (F32, [0]), "x": (F32, [1])}, "y"))
+    result = onnxview("-i", "x=[1]", "-c", "run", "-c", "info inputs", path)
+    assert "made up: empty" in result.stdout and "made up" not in result.stderr
