@@ -228,7 +228,7 @@ static void draw(struct screen *screen, struct rect rect)
         return;
     int lines = 1 + (int)clamp_i64(rect.height / 9, 1, 6);
     if (rect.height >= 16)
-        draw_chart(screen, rect_take_bottom(&rect, lines), TOTAL_BAR, "With what it inherits");
+        draw_chart(screen, rect_take_bottom(&rect, lines), TOTAL_BAR, "Total error");
     if (rect.height >= 10)
         draw_chart(screen, rect_take_bottom(&rect, lines + (rect.height >= 12 && lines == 2)),
                    OWN_BAR, "Each node's own error along the graph, against its tensor's size");

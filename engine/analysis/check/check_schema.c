@@ -31,6 +31,10 @@ static void check_unknown_attribute(struct node_check *check, const struct attri
     /* Names that start with two underscores are for tools' own notes. */
     if ((check->schema->flags & SCHEMA_ANY_ATTRIBUTE) || text_starts_with(attribute->name, "__"))
         return;
+    /* The operator's own rule may have refused it already, in a message that starts with it. */
+    if (check->failure && text_starts_with(check->findings->items[check->failure - 1].message,
+                                           label_printf("%s ", attribute->name).text))
+        return;
     struct error error;
     explain_unknown_attribute(check->node, attribute->name, &error);
     findings_add(check->findings, FINDING_BAD_ATTRIBUTE, check->node, NULL, "%s%s", error.message,

@@ -8,7 +8,8 @@
 enum { MOST_SHOWN = 5, MOST_RANKED = 20 };
 
 #define ROW_LAYOUT \
-    "  {node}{?{_spans:flag} {@dim}with its span{@}?}\v{_own}\v{_whole}\v{_own_sqnr}\v{_sqnr}"
+    "  {node}{?{_spans:flag} {@dim}and unpaired " \
+    "nodes{@}?}\v{_own}\v{_whole}\v{_own_sqnr}\v{_sqnr}"
 
 static void add_measure(struct reply *row, const char *key, double x)
 {
@@ -92,9 +93,9 @@ bool reply_rows(struct invocation *invocation, const struct diff *diff)
             add_row(shown, ranked[i]);
     }
     reply_string(reply, "_title",
-                 lossy                              ? "most local loss"
+                 lossy                              ? "largest own errors"
                  : diff->verdict == VERDICT_DIFFERS ? "differs"
-                                                    : "amplifies");
+                                                    : "amplifies rounding");
     if (faulty > MOST_SHOWN)
         reply_int(reply, "_more", (int64_t)faulty - MOST_SHOWN);
     return true;

@@ -203,8 +203,10 @@ static void reply_search(const struct job *job)
                     label_plural(choice->unseen, "node").text);
     reply_int(reply, "trials", job->trials.count);
     if (choice->patterns.count)
-        reply_printf(reply, "_reasons", "%s needed for the range, and %lld for accuracy",
-                     label_plural(choice->for_range, "node").text, (long long)choice->for_accuracy);
+        reply_printf(
+            reply, "_reasons",
+            "the patterns cover %s that would leave the range, and %lld that accuracy needs",
+            label_plural(choice->for_range, "node").text, (long long)choice->for_accuracy);
 }
 
 /* Does all that needs the trials, and gives the summary; or NULL. */

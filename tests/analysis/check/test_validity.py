@@ -339,3 +339,9 @@ def test_all_nodes_to_keep_and_the_need_for_real_inputs(tmp_path):
     assert [item["id"] for item in finding["keep"]] == [f"#{i}" for i in range(2, 23)]
     assert "21 nodes in all" in finding["message"]
     assert finding["made_up"] and "Real inputs are needed" in finding["message"]
+
+
+def test_an_attribute_that_became_an_input_is_one_finding(tmp_path):
+    model = make_model([node("ReduceMean", "x", "y", axes=[0])], {"x": PAIR}, "y", opset=18)
+    (finding,) = ask(save(tmp_path, model), "check", code=1)[0]["findings"]
+    assert finding["code"] == "bad-attribute"
