@@ -110,24 +110,18 @@ static const char *run_checked(const kernel_call &call, const window &view)
                : "a kernel's result depends on the order of its threads";
 }
 
-/* Adds a line to the file CUDA_SIM_LAUNCH_LOG for each new kernel: its offset in the library, the
- * blocks, and a block's two sizes. In a dry run each launch has a line, which ends in the bytes of
- * the arguments, each filled up to whole words. */
+/* Adds each new kernel's offset in the library to the file CUDA_SIM_LAUNCH_LOG. In a dry run, every
+ * launch gets a line. */
 static void log_launch(const kernel_call &call)
 {
     static const char *path = getenv("CUDA_SIM_LAUNCH_LOG");
     static FILE *log = path ? fopen(path, "a") : nullptr;
     static std::set<const void *> logged;
-    static bool with_arguments = setting("DRY_RUN", 0);
     Dl_info library;
-    if (!log || !(logged.insert(call.kernel).second || with_arguments) ||
+    if (!log || !(logged.insert(call.kernel).second || setting("DRY_RUN", 0)) ||
         !dladdr(call.kernel, &library))
         return;
-    fprintf(log, "%tx %u %u %u ", (const char *)call.kernel - (const char *)library.dli_fbase,
-            gridDim.x, blockDim.x, blockDim.y);
-    for (size_t i = 0; with_arguments && i < call.words.size() * sizeof(char *); i++)
-        fprintf(log, "%02x", ((const unsigned char *)call.words.data())[i]);
-    fprintf(log, "\n");
+    fprintf(log, "%tx\n", (const char *)call.kernel - (const char *)library.dli_fbase);
     fflush(log);
 }
 
