@@ -90,9 +90,13 @@ def test_includes_point_down(folder):
     assert not upward
 
 
-def test_no_struct_is_defined_twice_in_the_headers():
+def test_no_tag_is_defined_twice_in_the_headers():
     headers = [path.read_text() for path in SOURCES if path.suffix == ".h"]
-    tags = [tag for text in headers for tag in re.findall(r"^struct (\w+) \{", text, re.M)]
+    tags = [
+        tag
+        for text in headers
+        for tag in re.findall(r"^(?:struct|enum|union) (\w+) \{", text, re.M)
+    ]
     assert not {tag for tag in tags if tags.count(tag) > 1}
 
 

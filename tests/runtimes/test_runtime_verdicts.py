@@ -221,6 +221,18 @@ def test_a_refused_model_is_the_cause(tmp_path):
     ]
 
 
+def test_a_fault_that_only_the_schema_shows_is_the_models(tmp_path):
+    """onnxview runs both, so its own run does not give them away."""
+    x = {"x": floats(2, 3)}
+    for model in (
+        make_model([node("Clip", "x", "y", min=0.0, max=6.0)], x, "y"),
+        make_model([node("Cast", "x", "y", to=F32)], x, {"y": (onnx.TensorProto.FLOAT16, [2, 3])}),
+    ):
+        result = onnxview("--json", *NEW, "-c", "diff ort", save(tmp_path, model))
+        assert (result.last["verdict"], result.last["cause"]["kind"]) == ("fails", "model")
+        assert "`fix " in result.stdout + result.stderr
+
+
 def test_a_model_behind_links_is_searched_and_nothing_is_written(tmp_path):
     """As in Hugging Face's cache."""
     blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots/main"

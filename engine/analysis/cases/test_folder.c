@@ -55,7 +55,7 @@ static bool check_output(struct tester *tester, const char *set, const char *fil
     tester->result->max_abs = fmax(tester->result->max_abs, comparison.max_abs);
     if (comparison.agrees)
         return true;
-    tester->result->verdict = VERDICT_DIFFERS;
+    tester->result->verdict = TEST_DIFFERS;
     return error_fail(error, ERROR_VALUE, "the output \"%s\": %s", edge->name,
                       label_comparison(&comparison).text);
 }
@@ -149,13 +149,13 @@ static bool run_sets(struct tester *tester, const char *path, struct arena *aren
 void test_folder(const struct debugger *like, const char *path, struct tolerance tolerance,
                  struct test_result *result, struct text *notes)
 {
-    *result = (struct test_result){ .verdict = VERDICT_PASSED };
+    *result = (struct test_result){ .verdict = TEST_PASSED };
     struct tester tester = { .tolerance = tolerance, .result = result, .error = &result->reason };
     struct arena arena = { 0 };
     debugger_init(&tester.debugger, like->settings);
     tester.debugger.machine.cancel = like->machine.cancel;
-    if (!run_sets(&tester, path, &arena) && result->verdict == VERDICT_PASSED)
-        result->verdict = result->reason.node ? VERDICT_FAILED : VERDICT_UNREADABLE;
+    if (!run_sets(&tester, path, &arena) && result->verdict == TEST_PASSED)
+        result->verdict = result->reason.node ? TEST_FAILED : TEST_UNREADABLE;
     result->reason.node = NULL; /* it goes with the model */
     if (tester.debugger.runtime)
         program_note_ignored(tester.debugger.runtime->program, notes);

@@ -6,15 +6,15 @@
 #include "engine/analysis/compare.h"
 #include "engine/debugger/debugger.h"
 
-enum verdict {
-    VERDICT_PASSED,
-    VERDICT_DIFFERS,
-    VERDICT_UNREADABLE, /* a file is missing or does not fit */
-    VERDICT_FAILED,     /* a node failed, or has no implementation */
+enum test_verdict {
+    TEST_PASSED,
+    TEST_DIFFERS,
+    TEST_UNREADABLE, /* a file is missing or does not fit */
+    TEST_FAILED,     /* a node failed, or has no implementation */
 };
 
 struct test_result {
-    enum verdict verdict;
+    enum test_verdict verdict;
     int sets;            /* that were run */
     int64_t fell_back;   /* nodes that ran on the CPU, since the GPU had no kernel for them */
     double max_abs;      /* over all outputs */

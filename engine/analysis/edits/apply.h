@@ -4,7 +4,7 @@
 
 #include "engine/debugger/debugger.h"
 
-enum expectation {
+enum edit_effect {
     EXPECT_SAME,     /* the edit is refused where a run shows other outputs */
     EXPECT_ANYTHING, /* a run only shows how far they moved */
     EXPECT_UNTRIED,  /* nothing is run */
@@ -27,7 +27,7 @@ struct node_changes {
 struct edit_request {
     struct model *model;           /* the result of the edit: see engine/edit/edit.h */
     const char *command, *summary; /* for the list of edits */
-    enum expectation expectation;
+    enum edit_effect expectation;
 };
 
 struct edit_outcome {
@@ -47,7 +47,7 @@ bool edit_admit(const struct model *old, const struct model *model, struct error
  * output with the old model's tensor of that name. It fails where the new model cannot run and the
  * old one can, and where `expectation` is not met. */
 bool edit_prove(struct debugger *debugger, const struct model *old, const struct model *model,
-                enum expectation expectation, const struct assumptions *axes, struct proof *proof,
+                enum edit_effect expectation, const struct assumptions *axes, struct proof *proof,
                 struct error *error);
 
 /* False means no memory. */

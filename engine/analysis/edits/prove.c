@@ -118,7 +118,7 @@ static bool excuse_draws(struct prover *prover, struct value *const *before, int
     return again != NULL;
 }
 
-static bool run_both(struct prover *prover, enum expectation expectation)
+static bool run_both(struct prover *prover, enum edit_effect expectation)
 {
     const struct graph *graph = prover->to_old.from->graph;
     struct error *error = prover->error, old_failure, failure;
@@ -164,7 +164,7 @@ static bool make_up_at(struct dry_run *dry_run, const struct assumptions *axes, 
 }
 
 bool edit_prove(struct debugger *debugger, const struct model *old, const struct model *model,
-                enum expectation expectation, const struct assumptions *axes, struct proof *proof,
+                enum edit_effect expectation, const struct assumptions *axes, struct proof *proof,
                 struct error *error)
 {
     struct prover prover = { .proof = proof, .error = error };

@@ -18,7 +18,7 @@ void series_end(struct series *series)
     series->facts = NULL;
 }
 
-bool series_add(struct series *series, struct model *model, enum expectation expectation,
+bool series_add(struct series *series, struct model *model, enum edit_effect expectation,
                 const struct assumptions *axes, struct error *error)
 {
     const struct model *old = series_model(series);

@@ -26,7 +26,7 @@ static inline const struct model *series_model(const struct series *series)
 
 /* Goes on to an edit of the model so far, and takes that over; NULL stands for one that has failed.
  * A failure leaves the series as it was. `axes` are as for `edit_prove`. */
-bool series_add(struct series *series, struct model *model, enum expectation expectation,
+bool series_add(struct series *series, struct model *model, enum edit_effect expectation,
                 const struct assumptions *axes, struct error *error);
 
 /* The same for `free_axis`, and then `find_mixing`, whose node is of the new model. With `strict`,

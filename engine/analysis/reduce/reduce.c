@@ -134,7 +134,7 @@ static bool make_up_inputs(struct reducer *reducer)
 
 static bool write_best(struct reducer *reducer)
 {
-    struct reduction *reduction = reducer->reduction;
+    struct reduced_case *reduction = reducer->reduction;
     const struct backend_trial *best = &reducer->best;
     if (!make_up_inputs(reducer) || !candidate_write(reducer, best, reducer->request->folder))
         return false;
@@ -147,7 +147,7 @@ static bool write_best(struct reducer *reducer)
 static bool reduce_whole(void *context, struct search *search)
 {
     struct reducer *reducer = context;
-    struct reduction *reduction = reducer->reduction;
+    struct reduced_case *reduction = reducer->reduction;
     reducer->search = search;
     reduction->outcome = search->outcome;
     reduction->tries = ++search->trials;
@@ -203,7 +203,7 @@ static bool reduce_by_check(struct reducer *reducer, struct search *search)
     return ok;
 }
 
-bool reduce(struct reduction *reduction, struct debugger *debugger,
+bool reduce(struct reduced_case *reduction, struct debugger *debugger,
             const struct reduce_request *request, struct arena *arena, struct text *notes,
             struct error *error)
 {
@@ -216,7 +216,7 @@ bool reduce(struct reduction *reduction, struct debugger *debugger,
                              .arena = arena,
                              .notes = notes,
                              .error = error };
-    *reduction = (struct reduction){ 0 };
+    *reduction = (struct reduced_case){ 0 };
     debugger_init(&reducer.scratch, (struct settings){ .threads = 1,
                                                        .memory = debugger->settings.memory,
                                                        .seed = debugger->settings.seed });

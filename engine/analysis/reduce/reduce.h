@@ -17,7 +17,7 @@ struct reduce_request {
 };
 
 /* Its strings live in the arena. */
-struct reduction {
+struct reduced_case {
     bool written;     /* false where nothing fails */
     bool drifts;      /* nothing fails, though rounding has moved the outputs apart */
     bool interrupted; /* the case is the smallest that was found until Ctrl-C */
@@ -26,7 +26,7 @@ struct reduction {
     const char *script;   /* its path, or NULL */
 };
 
-bool reduce(struct reduction *reduction, struct debugger *debugger,
+bool reduce(struct reduced_case *reduction, struct debugger *debugger,
             const struct reduce_request *request, struct arena *arena, struct text *notes,
             struct error *error);
 

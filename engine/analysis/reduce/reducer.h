@@ -8,7 +8,7 @@
 
 struct reducer {
     const struct reduce_request *request;
-    struct reduction *reduction; /* its outcome is the failure to keep */
+    struct reduced_case *reduction; /* its outcome is the failure to keep */
     struct search *search;
     struct backend_trial best; /* its `expected` is never NULL */
     struct arena best_arena;

@@ -70,7 +70,8 @@ bool expectation_is_off_grid(const struct expectation *expected, const struct va
         return false;
     const float *ours = expected->value->data, *theirs = actual->data;
     for (int64_t i = 0; i < actual->count; i++)
-        if (fabs(remainder((double)theirs[i] - ours[i], expected->grid)) > GRID_SLACK * expected->grid)
+        if (fabs(remainder((double)theirs[i] - ours[i], expected->grid)) >
+            GRID_SLACK * expected->grid)
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 
 #include "engine/analysis/check/check.h"
 #include "engine/analysis/diff/rounding.h"
+#include "engine/analysis/edits/fix.h"
 #include "engine/analysis/runtime/missing_kernel.h"
 #include "engine/kernels/array/statistics.h"
 
@@ -110,26 +111,36 @@ static bool touches(const struct fault *fault, const struct finding *finding)
     return !fault->nodes.count || (!finding->node && !finding->edge);
 }
 
+/* A fault of the whole file, such as its IR version, may be refused but makes no value wrong. */
+static bool may_explain(const struct finding *finding, const struct fault *fault)
+{
+    enum finding_code code = finding->code;
+    if (fault->outcome.kind == OUTCOME_WRONG)
+        return finding->severity == SEVERITY_ERROR && (finding->node || finding->edge);
+    return finding->severity == SEVERITY_ERROR || code == FINDING_DECLARED_SHAPE ||
+           code == FINDING_DUPLICATE_NODE_NAME || code == FINDING_SHADOWED_VALUE ||
+           code == FINDING_NEGATIVE_DIMENSION;
+}
+
 /* Gives the cause `model` where `check` finds a fault that a runtime may refuse. */
 static bool blame_model(struct search *search, const struct fault *fault)
 {
+    const struct facts *facts = search->runtime->facts;
     struct findings findings = { .arena = search->arena };
-    check_structure(search->runtime->facts, &findings);
-    check_shapes(search->runtime->facts, &findings);
+    check_statically(facts, &findings);
     if (search->arena->failed)
         return error_no_memory(search->error);
     findings_sort(&findings);
     for (size_t i = 0; i < findings.count; i++) {
         const struct finding *finding = &findings.items[i];
-        enum finding_code code = finding->code;
-        bool refusable = code == FINDING_DECLARED_SHAPE || code == FINDING_DUPLICATE_NODE_NAME ||
-                         code == FINDING_SHADOWED_VALUE || code == FINDING_NEGATIVE_DIMENSION;
-        if ((finding->severity == SEVERITY_ERROR ||
-             (refusable && fault->outcome.kind != OUTCOME_WRONG)) &&
-            touches(fault, finding))
-            return give(search, CAUSE_MODEL,
-                        arena_printf(search->arena, "the model is at fault (%s): %s",
-                                     finding_code_name(code), finding->message));
+        if (!may_explain(finding, fault) || !touches(fault, finding))
+            continue;
+        const char *code = finding_code_name(finding->code), *repair = fix_describe(facts, finding);
+        if (repair)
+            text_printf(search->notes, "`fix %s` would %s\n", code, repair);
+        return give(
+            search, CAUSE_MODEL,
+            arena_printf(search->arena, "the model is at fault (%s): %s", code, finding->message));
     }
     return true;
 }
@@ -270,12 +281,12 @@ bool cause_find(struct search *search, struct fault *fault, bool *rounding)
 bool cause_of_shared_failure(struct search *search, const struct fault *fault,
                              const struct error *ours)
 {
+    if (!blame_model(search, fault))
+        return false;
     if (ours->kind != ERROR_UNSUPPORTED)
         return give(search, CAUSE_MODEL,
                     arena_printf(search->arena, "onnxview fails too: %s", ours->message));
     text_printf(search->notes, "onnxview cannot run %s either\n", label_node(ours->node).text);
-    if (!blame_model(search, fault))
-        return false;
     return search->diff->cause.kind ||
            !outcome_lacks_kernel(&fault->outcome, fault->backend.kind) ||
            missing_kernel_explain(search, fault);

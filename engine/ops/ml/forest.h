@@ -6,7 +6,7 @@
 
 /* How a feature compares with a threshold, numbered as (x <= threshold) + 2 * (x >= threshold).
  * Every kind of test is a set of these, so that a walk needs no branches. */
-enum outcome { OUTCOME_MISSING, OUTCOME_BELOW, OUTCOME_ABOVE, OUTCOME_EQUAL };
+enum split_outcome { OUTCOME_MISSING, OUTCOME_BELOW, OUTCOME_ABOVE, OUTCOME_EQUAL };
 
 /* A leaf leads to itself both ways. */
 struct tree_node {

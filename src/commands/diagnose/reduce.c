@@ -62,7 +62,7 @@ static bool accept_command(struct invocation *invocation, const char *line)
 }
 
 static void reply_reduction(struct invocation *invocation, const struct reduce_request *request,
-                            const struct reduction *reduction)
+                            const struct reduced_case *reduction)
 {
     struct reply *reply = invocation->reply;
     const char *judge = request->backend ? request->backend->kind->title : "the command";
@@ -111,7 +111,7 @@ static bool reduce_command(struct invocation *invocation)
 
     struct backend backend;
     struct label version = { 0 };
-    struct reduction reduction;
+    struct reduced_case reduction;
     request.backend = kind ? &backend : NULL;
     request.version = version.text;
     if (!(kind ? open_runtime(invocation, kind, &backend, &version)

@@ -9,13 +9,13 @@ static bool test_command(struct invocation *invocation)
         const char *name, *layout;
         enum exit_code code;
     } verdicts[] = {
-        [VERDICT_PASSED] = { "passed",
-                             "{@good}passed{@}  {path}{?  {@dim}({_fell_back} on the CPU){@}?}",
-                             EXIT_FINE },
-        [VERDICT_DIFFERS] = { "differs", "{@error}FAILED{@}  {path}: {message:text}", EXIT_FOUND },
-        [VERDICT_UNREADABLE] = { "unreadable", "{@error}ERROR{@}   {path}: {message:text}",
-                                 EXIT_USAGE },
-        [VERDICT_FAILED] = { "error", "{@error}ERROR{@}   {path}: {message:text}", EXIT_NODE },
+        [TEST_PASSED] = { "passed",
+                          "{@good}passed{@}  {path}{?  {@dim}({_fell_back} on the CPU){@}?}",
+                          EXIT_FINE },
+        [TEST_DIFFERS] = { "differs", "{@error}FAILED{@}  {path}: {message:text}", EXIT_FOUND },
+        [TEST_UNREADABLE] = { "unreadable", "{@error}ERROR{@}   {path}: {message:text}",
+                              EXIT_USAGE },
+        [TEST_FAILED] = { "error", "{@error}ERROR{@}   {path}: {message:text}", EXIT_NODE },
     };
     struct tolerance tolerance;
     if (!option_tolerance(invocation, &tolerance))
@@ -37,13 +37,13 @@ static bool test_command(struct invocation *invocation)
         reply_string(object, "path", path);
         reply_string(object, "result", verdicts[result.verdict].name);
         reply_string(object, "message",
-                     result.verdict == VERDICT_PASSED ? NULL : result.reason.message);
+                     result.verdict == TEST_PASSED ? NULL : result.reason.message);
         reply_real(object, "max_abs", result.max_abs);
         if (!device_is_cpu(invocation->debugger->settings.device))
             reply_int(object, "fell_back", result.fell_back);
         reply_string(object, "_fell_back",
                      result.fell_back ? label_plural(result.fell_back, "node").text : NULL);
-        passed += result.verdict == VERDICT_PASSED;
+        passed += result.verdict == TEST_PASSED;
         if (verdicts[result.verdict].code > invocation->code)
             invocation->code = verdicts[result.verdict].code;
     }

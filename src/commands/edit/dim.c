@@ -45,7 +45,7 @@ static bool read_dim(struct invocation *invocation, const char *text, struct dim
 }
 
 static bool replace_named(struct dim_edit *state, const char *name, struct dim dim,
-                          enum expectation expectation)
+                          enum edit_effect expectation)
 {
     struct error *error = state->invocation->error;
     struct edit edit;

@@ -18,7 +18,7 @@ static const struct command *const kinds[] = {
     NULL,
 };
 
-enum expectation edit_expectation(const struct invocation *invocation, enum expectation expectation)
+enum edit_effect edit_expectation(const struct invocation *invocation, enum edit_effect expectation)
 {
     return option_given(invocation, "--no-run") ? EXPECT_UNTRIED : expectation;
 }
@@ -88,7 +88,7 @@ void reply_edit(struct invocation *invocation, const char *summary,
     invocation->session->said_made_up = false;
 }
 
-bool edit_conclude(struct invocation *invocation, struct model *model, enum expectation expectation,
+bool edit_conclude(struct invocation *invocation, struct model *model, enum edit_effect expectation,
                    const char *format, ...)
 {
     if (!model)

@@ -14,8 +14,8 @@
 /* clang-format on */
 
 /* `expectation`, unless --no-run was given. */
-enum expectation edit_expectation(const struct invocation *invocation,
-                                  enum expectation expectation);
+enum edit_effect edit_expectation(const struct invocation *invocation,
+                                  enum edit_effect expectation);
 
 /* The command as it was typed, for the list of edits. */
 const char *edit_line(const struct invocation *invocation);
@@ -26,7 +26,7 @@ const struct facts *edit_facts(struct invocation *invocation);
 
 /* Applies the edit, and fills in the reply with "summary", "changes" and "proof". It takes the
  * model over; NULL stands for an edit that has failed. `invocation->model` is the new one then. */
-bool edit_conclude(struct invocation *invocation, struct model *model, enum expectation expectation,
+bool edit_conclude(struct invocation *invocation, struct model *model, enum edit_effect expectation,
                    const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* Those three keys alone, for a command that has opened the new model itself. */
