@@ -42,13 +42,14 @@ const allocation *find_allocation(const void *address, size_t size)
                                                                                         : nullptr;
 }
 
-/* Low addresses are left out: a size or an offset could pass for one. */
+/* Low addresses are left out: a size or an offset could pass for one. So are those whose lower half
+ * is small. Such a word is an enum and its padding, which g++ 12 fails to clear in some arrays. */
 bool is_in_host_memory(char *byte)
 {
     uintptr_t address = (uintptr_t)byte;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     unsigned char resident = 0;
-    return address >> 46 == 1 && !allocation_around(address, GUARD) &&
+    return address >> 46 == 1 && (uint32_t)address >= page && !allocation_around(address, GUARD) &&
            mincore(byte - address % page, 1, &resident) == 0 && (resident & 1);
 }
 
