@@ -32,7 +32,7 @@ os.environ["ONNXVIEW_CUDA_PLUGIN"] = str(SIMULATOR)
 needs_simulator = pytest.mark.skipif(not SIMULATOR.exists(), reason="there is no CUDA Toolkit")
 
 # A sanitizer's report must not pass for one of the program's own exit codes.
-os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
+os.environ.setdefault("ASAN_OPTIONS", "exitcode=99:handle_sigill=1")
 os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
 
 PATIENCE = 300  # seconds, spent only by a test that fails
