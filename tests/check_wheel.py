@@ -25,7 +25,7 @@ DEMO = "--demo", "-c", "assert argmax(probabilities) == 7"
 SHOWS_PYTHON = "-c", "shell echo $ONNXVIEW_PYTHON"
 
 # What a manylinux wheel may take from the system.
-SYSTEM_LIBRARY = re.compile(r"(ld-linux.*|lib(c|m|mvec|z|gcc_s|pthread|dl|rt))\.so")
+SYSTEM_LIBRARY = re.compile(r"(ld-linux.*|lib(c|m|mvec|z|gcc_s|stdc\+\+|pthread|dl|rt))\.so")
 
 needs_plugin = pytest.mark.skipif(
     not (BUILD / "onnxview-cuda.so").exists(), reason="there is no CUDA Toolkit"
@@ -100,7 +100,7 @@ class BareSystem:
         self.folder = root / "tmp"  # where commands run
         self.enter = (
             shutil.which("unshare"),
-            *("--pid", "--fork", "--mount-proc", f"--root={root}", "--wd=/tmp"),
+            *("--pid", "--kill-child", "--mount-proc", f"--root={root}", "--wd=/tmp"),
             *("env", "-i", "PATH=/usr/bin:/bin", "LC_ALL=C.UTF-8", "TERM=xterm-256color"),
             "ORT_DISABLE_TELEMETRY=1",
         )
@@ -178,12 +178,12 @@ def test_bare_float64_product(bare):
 def test_bare_screen(bare, tmp_path):
     with Terminal([*bare.enter, "/venv/bin/onnxview", "--demo"], tmp_path) as terminal:
         terminal.sees("q quit").press(":print argmax(probabilities) * 1000\r").sees("7000")
-        assert terminal.press("q").exit_code() == 0
+        assert terminal.press("quit\r").exit_code() == 0
 
 
 def test_bare_diff_with_the_environments_onnxruntime(bare):
     said = bare.onnxview("-i", "model/inputs.npz", "-c", "diff ort", "model/model.onnx")
-    assert "onnxruntime" in said
+    assert said.startswith("agrees with ort")
 
 
 def test_bare_python_package(bare):
