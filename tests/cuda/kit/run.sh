@@ -32,6 +32,7 @@ say() {
 }
 
 # The logs go into the report however the run ends, without the lines of the cases that passed.
+# shellcheck disable=SC2317 # the trap calls it
 finish() {
     for log in "$work"/logs/*; do
         [ -s "$log" ] || continue
