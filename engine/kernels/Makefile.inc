@@ -7,6 +7,7 @@ libengine_a_SOURCES += %D%/lanes.h
 libengine_a_SOURCES += %D%/machine.c %D%/machine.h
 libengine_a_SOURCES += %D%/prepared.c %D%/prepared.h
 libengine_a_SOURCES += %D%/team.c %D%/team.h
+libengine_a_SOURCES += %D%/unrolled.h
 libengine_a_SOURCES += %D%/vector_math.h
 libengine_a_SOURCES += %D%/wide.h
 libengine_a_SOURCES += %D%/array/cells.c %D%/array/cells.h

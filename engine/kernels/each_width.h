@@ -2,15 +2,12 @@
  * WIDTH is the number of floats in a vector, and each function starts with TARGET. */
 #include "engine/kernels/wide.h"
 
+#include "engine/kernels/unrolled.h"
+
 #ifdef __x86_64__
 #define FLOATS WIDE(floats)
 #define FLOATS_AT(address) (*(FLOATS *)(address))
 #define SPLAT(x) ((x) - (FLOATS){ 0 })
-#ifdef __clang__ /* given a number, it unrolls before inlining has told it the count */
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 32")
-#endif
 
 #define WIDTH 8
 #define WIDE(name) name##_avx2

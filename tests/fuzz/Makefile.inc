@@ -23,7 +23,8 @@ check_PROGRAMS += %D%/fail_alloc
 
 # `make fuzz` compiles everything again into ./fuzzing, whatever compiler was configured.
 FUZZ_CC = clang
-FUZZ_CFLAGS = -O1 -g1 -fno-omit-frame-pointer -fsanitize=fuzzer,address,undefined
+FUZZ_CFLAGS = -O1 -g1 -fno-omit-frame-pointer -fsanitize=fuzzer,address,undefined -DUNROLLED= \
+	-Wno-pass-failed
 FUZZ_SECONDS = 600
 FUZZ_TARGETS =
 FUZZ_INPUTS = $(libengine_a_SOURCES) $(nodist_libengine_a_SOURCES) \

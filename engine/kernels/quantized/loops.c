@@ -8,15 +8,9 @@
 #include "engine/base/memory.h"
 #include "engine/base/simd.h"
 #include "engine/kernels/instructions.h"
+#include "engine/kernels/unrolled.h"
 #include "engine/tensor/minifloat.h"
 
-/* For a loop whose length is a constant once it is inlined. Given a count, clang would unroll it
- * before that, and keep the sums in memory. */
-#ifdef __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
 #define ROLLED _Pragma("GCC unroll 1")
 
 enum { LARGEST_CODE = 127 };
