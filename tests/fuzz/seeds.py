@@ -1,5 +1,6 @@
 """The first inputs of each target, and words for libFuzzer to try."""
 
+import json
 import re
 from pathlib import Path
 
@@ -71,4 +72,4 @@ def dictionary(target):
             words.update(re.findall(r'(?<!include )"([^\s"\\%{]{2,24})"', path.read_text()))
     if target == "commands":
         words.update(f" {word}" for script in SCRIPTS.values() for word in script.split())
-    return "".join(f'"{word}"\n' for word in sorted(words) if word.isascii())
+    return "".join(f"{json.dumps(word)}\n" for word in sorted(words) if word.isascii())
