@@ -116,3 +116,13 @@ def test_a_baked_axis(command, tmp_path):
 def test_it_does_not_guess(broken, tmp_path):
     fixed, edits = ask(save(tmp_path, broken), "fix", "info edits", code=1)
     assert fixed["left"] and not fixed["fixed"] and not edits["edits"]
+
+
+def test_many_repairs_alike_after_one_that_left_the_model_failing(tmp_path):
+    nodes = [node("ReduceMean", f"t{i}", f"t{i + 1}", name="same", axes=[0]) for i in range(5)]
+    path = save(tmp_path, make_model(nodes, {"t0": X}, {"t5": X}, opset=18))
+    text = onnxview("-c", "fix", path).stdout
+    assert text.count("give the attribute as an input") == 3 and "and 2 more alike" in text
+    assert "the model runs now" in text
+    codes = [row["code"] for row in ask(path, "fix")[0]["fixed"]]
+    assert codes.count("bad-attribute") == 5

@@ -17,6 +17,7 @@ struct proof {
     enum proof_result result;
     double max_abs;      /* NaN where nothing was compared */
     struct label detail; /* why it is unknown, or what changed */
+    bool still_fails;    /* it is unknown since neither model runs */
 };
 
 /* Nodes at any depth. */

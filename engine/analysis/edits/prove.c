@@ -138,6 +138,7 @@ static bool run_both(struct prover *prover, enum edit_effect expectation)
         if (before[i])
             compare_output(prover->proof, graph->outputs[i]->name, now[i], before[i]);
     }
+    prover->proof->still_fails = failure.kind && prover->proof->result != OUTPUTS_CHANGED;
     if (prover->proof->result != OUTPUTS_CHANGED)
         return failure.kind       ? give_up(prover, "the model does not run: ", failure.message)
                : old_failure.kind ? give_up(prover, "the model runs now, and did not before", "")

@@ -33,7 +33,9 @@ bool series_add(struct series *series, struct model *model, enum edit_effect exp
     if (!facts)
         return false;
     proof.max_abs = series->proof.max_abs = fmax(proof.max_abs, series->proof.max_abs);
-    if (proof.result > series->proof.result && (expectation != EXPECT_UNTRIED || !series->steps))
+    /* The least reassuring proof stands, but a later step may have mended an earlier failure. */
+    if (series->proof.still_fails ||
+        (proof.result > series->proof.result && (expectation != EXPECT_UNTRIED || !series->steps)))
         series->proof = proof;
     facts_release(series->facts);
     series->facts = facts;

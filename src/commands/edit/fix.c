@@ -12,7 +12,15 @@ struct fixing {
     const struct node *node; /* the only one whose findings count, or NULL */
     struct reply *fixed, *left;
     int64_t count;
+
+    /* The text has only the first few of a row of equal repairs, and a line that counts the rest.
+     */
+    struct reply *shown;
+    struct label repair;
+    int64_t repeats;
 };
+
+enum { MOST_SHOWN_ALIKE = 3 };
 
 static bool wants(void *context, const struct model *model, const struct finding *finding)
 {
@@ -37,12 +45,26 @@ static struct reply *add_row(struct reply *list, const struct finding *finding, 
     return row;
 }
 
+static void count_unshown(struct fixing *fixing)
+{
+    if (fixing->repeats > MOST_SHOWN_ALIKE)
+        reply_int(reply_object(fixing->shown, NULL, "  and {more} more alike, which --json lists"),
+                  "more", fixing->repeats - MOST_SHOWN_ALIKE);
+    fixing->repeats = 0;
+}
+
 static void add_fixed(void *context, const struct finding *finding, const char *what)
 {
+    const char *layout = "fixed {@dim}[{code}]{@}{? {node}?}: {fix}";
     struct fixing *fixing = context;
+    struct label repair = label_printf("%d %s", finding->code, what);
+    if (strcmp(repair.text, fixing->repair.text) != 0)
+        count_unshown(fixing);
+    fixing->repair = repair;
     fixing->count++;
-    reply_string(add_row(fixing->fixed, finding, "fixed {@dim}[{code}]{@}{? {node}?}: {fix}"),
-                 "fix", what);
+    reply_string(add_row(fixing->fixed, finding, layout), "fix", what);
+    if (fixing->repeats++ < MOST_SHOWN_ALIKE)
+        reply_string(add_row(fixing->shown, finding, layout), "fix", what);
 }
 
 static void add_left(void *context, const struct finding *finding, const char *why)
@@ -87,19 +109,21 @@ static bool fix_command(struct invocation *invocation)
         (node && !(fixing.node = select_node(invocation->model, node, error))))
         return false;
     fixing.fixed = reply_list(invocation->reply, "fixed");
+    fixing.shown = reply_list(invocation->reply, "_shown");
     fixing.left = reply_list(invocation->reply, "left");
     struct series series;
     struct edit_outcome outcome;
     bool ok =
         series_begin(&series, invocation->debugger, option_given(invocation, "--no-run"), error) &&
         fix_model(&series, &(struct fix_request){ wants, add_fixed, add_left, &fixing }, error);
+    count_unshown(&fixing);
     struct label summary = label_printf("repaired %s", label_plural(fixing.count, "finding").text);
     if (ok && !series.steps) {
         reply_layout(invocation->reply, "{left:lines}{@bold}nothing was repaired{@}");
     } else if (ok && (ok = series_open(&series, line.text, summary.text, &outcome,
                                        &invocation->notes, error))) {
         reply_edit(invocation, summary.text, &outcome);
-        reply_layout(invocation->reply, "{fixed:lines}{left:lines}" EDIT_LAYOUT);
+        reply_layout(invocation->reply, "{_shown:lines}{left:lines}" EDIT_LAYOUT);
     }
     series_end(&series);
     return ok;

@@ -95,7 +95,8 @@ static bool measure(struct job *job)
     struct half_trials *trials = &job->trials;
     struct error *error = job->invocation->error;
     struct half_score score;
-    job->proof = (struct proof){ OUTPUTS_UNKNOWN, NAN, label_printf("the model was not run") };
+    job->proof =
+        (struct proof){ OUTPUTS_UNKNOWN, NAN, .detail = label_printf("the model was not run") };
     if (!job->runs)
         return true;
     if (!job->searches && !half_trials_run_reference(trials, NULL, error)) {
