@@ -1,10 +1,12 @@
 #include "engine/exec/kept.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void kept_destroy(struct kept *kept)
 {
     free(kept->is_fixed);
+    free(kept->is_set);
     free(kept->millis);
     *kept = (struct kept){ 0 };
 }
@@ -22,9 +24,11 @@ static bool reads_only_fixed(const struct kept *kept, const struct op *op)
 static void find_fixed(struct kept *kept, struct store *store, const struct program *program)
 {
     const struct model *model = program->model;
+    memset(kept->is_set, 0, model->edges.count * sizeof *kept->is_set);
+    for (size_t i = 0; i < store->overrides.count; i++)
+        kept->is_set[store->overrides.items[i].edge->id] = true;
     for (size_t i = 0; i < model->edges.count; i++)
-        kept->is_fixed[i] =
-            model->edges.items[i]->weight && !store_is_ever_set(store, model->edges.items[i]);
+        kept->is_fixed[i] = model->edges.items[i]->weight && !kept->is_set[i];
     for (size_t i = 0; i < model->graphs.count; i++) {
         const struct graph *graph = model->graphs.items[i];
         for (int j = 0; j < graph->node_count; j++) {
@@ -32,7 +36,7 @@ static void find_fixed(struct kept *kept, struct store *store, const struct prog
             bool fixed = reads_only_fixed(kept, &program->ops[node->id]);
             for (int k = 0; k < node->output_count; k++) {
                 const struct edge *edge = node->outputs[k];
-                if (edge && !(kept->is_fixed[edge->id] = fixed && !store_is_ever_set(store, edge)))
+                if (edge && !(kept->is_fixed[edge->id] = fixed && !kept->is_set[edge->id]))
                     store_keep(store, edge, NULL);
             }
         }
@@ -45,8 +49,10 @@ bool kept_applies(struct kept *kept, struct store *store, const struct program *
 {
     if (!kept->is_fixed) {
         kept->is_fixed = calloc(program->model->edges.count + 1, sizeof *kept->is_fixed);
+        kept->is_set = calloc(program->model->edges.count + 1, sizeof *kept->is_set);
         kept->millis = calloc(program->model->nodes.count + 1, sizeof *kept->millis);
-        if (!kept->is_fixed || !kept->millis) { /* then they are computed each time */
+        /* Without memory for these, the results are computed each time. */
+        if (!kept->is_fixed || !kept->is_set || !kept->millis) {
             kept_destroy(kept);
             return false;
         }

@@ -12,6 +12,7 @@
 /* Zero-initialised has looked at nothing yet. */
 struct kept {
     bool *is_fixed;    /* by edge id: it is the same in every pass, and nothing before it is set */
+    bool *is_set;      /* by edge id: the user has set it, for any pass or iteration */
     double *millis;    /* by node id: what computing it took */
     uint64_t revision; /* of the store's overrides, when `is_fixed` was found */
 };
