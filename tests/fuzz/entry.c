@@ -52,6 +52,14 @@ static bool is_brief(const struct reply *reply)
            value_bytes(values->value) <= LONGEST_JSON_TENSOR;
 }
 
+static bool is_quoted(const char *text, const char *place)
+{
+    bool quoted = false;
+    for (; text < place; text++)
+        quoted ^= *text == '"';
+    return quoted;
+}
+
 void say(struct session *session, const char *script)
 {
     for (bool more = false; (more || *script) && !session->interrupted;) {
@@ -69,7 +77,9 @@ void say(struct session *session, const char *script)
                 reply_json(reply, &text);
             const struct reply *error = reply_get(reply, "error");
             demand(!error || *error->string, "a command failed without a message");
-            if (error && strstr(error->string, "internal fault: output"))
+            /* In quotes it comes from the input, where the fuzzer has learnt to put it. */
+            const char *fault = error ? strstr(error->string, "internal fault: output") : NULL;
+            if (fault && !is_quoted(error->string, fault))
                 demand(false, error->string);
         }
         text_free(&text);
