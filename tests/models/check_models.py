@@ -23,6 +23,7 @@ MOST_ROUNDED_OTHERWISE = 1e-3
 
 # The same for the outputs of a whole run, where errors add up and a rounding that flips spreads.
 WHOLE_RUN = {"minilm-fp16": 2e-2, "minilm-int8": 0.1, "minilm-qdq": 0.3, "piper": 2e-3}
+WHOLE_RUN |= {"resnet18-qdq": 0.05}  # one step of its quantised logits is 0.005
 WHOLE_RUN |= {"llama-int4": 0.1, "smollm2-int4": 0.1}  # these too round activations to int8
 
 # Their sizes depend on data or on the branch taken, so that not every axis has a formula.
