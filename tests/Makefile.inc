@@ -6,6 +6,7 @@ TEST_ENVIRONMENT = ONNXVIEW=$(abs_builddir)/onnxview$(EXEEXT) PYTHONDONTWRITEBYT
 	ONNXVIEW_OLD_PYTHON=$(abspath $(OLD_PYTHON_FOR_TESTS)) ORT_DISABLE_TELEMETRY=1 OPENVINO_TELEMETRY_OPTOUT=1
 TEST_PYTHONS = $(filter venv/% venv-old/%,$(PYTHON_FOR_TESTS) $(OLD_PYTHON_FOR_TESTS))
 PYTEST_FLAGS = -q -n auto
+PYTEST_MARKS =
 
 venv/bin/python: $(srcdir)/%D%/requirements.txt
 venv-old/bin/python: $(srcdir)/%D%/requirements-old.txt
@@ -27,7 +28,8 @@ TESTS = %D%/unit/unit
 endif
 
 check-local: all $(check_DATA) $(check_PROGRAMS) $(TEST_PYTHONS)
-	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) -m pytest $(PYTEST_FLAGS) --junitxml=pytest.xml $(srcdir)/%D%
+	$(TEST_ENVIRONMENT) $(PYTHON_FOR_TESTS) -m pytest $(PYTEST_FLAGS) -m '$(PYTEST_MARKS)' \
+	--junitxml=pytest.xml $(srcdir)/%D%
 
 # These two install PyTorch into ./models-env, and download and export models into $(MODELS).
 MODELS = models

@@ -33,11 +33,13 @@ def test_conformance_in_bfloat16():
 
 
 @pytest.mark.parametrize(("family", "dtype"), GROUPS)
+@pytest.mark.slow
 def test_random_shapes(family, dtype, tmp_path):
     assert not run_group(write_group(tmp_path, family, dtype))
 
 
 @pytest.mark.parametrize("direction", ["-1", "1"])
+@pytest.mark.slow
 def test_with_the_math_errors_that_nvidia_allows(direction, tmp_path, monkeypatch):
     """Integer powers must still be exact. The kit's test runs all cases with mixed errors."""
     monkeypatch.setenv("CUDA_SIM_MATH_ERROR", direction)

@@ -68,6 +68,7 @@ def keep_only(kit, groups):
     shutil.make_archive(kit / "cases", "gztar", cases)
 
 
+@pytest.mark.slow
 def test_the_kit(tmp_path):
     """One test, since making the kit takes longer than all that follows."""
     make_kit(PROGRAM.parent / "onnxview-cuda.so", tmp_path / "made")

@@ -8,6 +8,7 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from harness import onnxview, save
 from random_models import PRECISIONS, Change, Node, RandomModel, Run
 
@@ -271,6 +272,7 @@ def try_seed(seed, folder):
     return True
 
 
+@pytest.mark.slow
 def test_random_sessions(tmp_path):
     finished = [try_seed(seed, tmp_path) for seed in SEEDS]
     assert finished.count(False) <= len(finished) // 10

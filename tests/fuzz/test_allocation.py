@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import pytest
 from harness import is_under_asan, needs_simulator
 from scripts import SCRIPTS, lines_of
 
@@ -19,12 +20,14 @@ def fail_each(fail_alloc, files, lines):
     assert not list(files.rglob("*.part"))
 
 
+@pytest.mark.slow
 def test_each_allocation_fails_in_turn(fail_alloc, files):
     lines = [line for script in SCRIPTS.values() for line in ["open flow.onnx", *lines_of(script)]]
     fail_each(fail_alloc, files, lines)
 
 
 @needs_simulator
+@pytest.mark.slow
 def test_with_a_gpu(fail_alloc, files):
     lines = ["open flow.onnx", "device cuda", *lines_of(SCRIPTS["step"])]
     fail_each(

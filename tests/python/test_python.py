@@ -163,6 +163,7 @@ def test_the_program_is_found_by_variable_and_then_by_path(tmp_path, monkeypatch
     assert onnxview.find_program() == str(tmp_path / "onnxview")
 
 
+@pytest.mark.slow
 def test_backend_test():
     """A sample of ONNX's own runner; with ONNXVIEW_BACKEND_CASES set to a pattern, those cases."""
     sample = "add|cast_FLOAT_to_BFLOAT16|equal_string|identity_opt|if_seq|loop13_seq|not_2d"

@@ -60,6 +60,7 @@ def test_nothing_is_imported_from_the_current_folder(arguments, tmp_path):
         ("hang", "crash", "no answer within 0.5 s"),
     ],
 )
+@pytest.mark.slow
 def test_a_crash_or_a_hang_is_traced_to_its_node(arguments, tmp_path, what, cause, words):
     command = "diff ort --timeout 0.5" if what == "hang" else "diff ort"
     reply = diff_and_go_on(arguments, command, env=stand_in(what), cwd=tmp_path)

@@ -197,6 +197,7 @@ def spoilt_models(seed, count):
             yield f"{spoil.__name__} {number} in {name}", model
 
 
+@pytest.mark.slow
 def test_what_both_refuse_is_an_error(tmp_path):
     spoilt = dict(spoilt_models(0, COUNT))
     refusals = dict(zip(spoilt, apart(joint_refusal, list(spoilt.values())), strict=True))
