@@ -93,6 +93,7 @@ class TestOpening:
         (reply,) = ask("--demo", "device auto")
         assert reply["device"] == "cpu" and words in reply["notes"][0]
 
+    @pytest.mark.slow  # for the time that nvcc takes
     def test_the_real_plugin_loads_and_runs_or_says_why_not(self, monkeypatch):
         monkeypatch.setenv("ONNXVIEW_CUDA_PLUGIN", str(PROGRAM.parent / "onnxview-cuda.so"))
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
